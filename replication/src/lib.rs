@@ -1,0 +1,1 @@
+//! Facts, their merge, and the links that carry them, with no I/O.

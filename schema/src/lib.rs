@@ -1,0 +1,1 @@
+//! Names, attribute types, matching rules, filters and LDIF.

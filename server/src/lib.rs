@@ -1,0 +1,1 @@
+//! A multi-master LDAP server that loses no acknowledged write.

@@ -1,0 +1,1 @@
+//! The durable directory: records, the tree, indexes and searches.

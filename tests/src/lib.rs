@@ -1,0 +1,1 @@
+//! Black-box tests, the simulator and the benchmark.
