@@ -1,0 +1,77 @@
+//! Generalized Time (RFC 4517 3.3.13), to the nanosecond.
+
+use chrono::{DateTime, Datelike, NaiveDate, Timelike};
+
+const NANOS_PER_SECOND: u64 = 1_000_000_000;
+
+/// `YYYYMMDDHHMMSSZ`. A time outside the years 0 to 9999 becomes the nearest one inside.
+pub fn format_time(unix_seconds: i64) -> String {
+    let time = DateTime::from_timestamp(unix_seconds.clamp(-62_167_219_200, 253_402_300_799), 0).unwrap_or_default();
+    let year = time.year().unsigned_abs();
+    let mut text = String::with_capacity(15);
+    for pair in [year / 100, year % 100, time.month(), time.day(), time.hour(), time.minute(), time.second()] {
+        text.extend([pair / 10, pair % 10].map(|digit| char::from(b'0' + digit as u8)));
+    }
+    text.push('Z');
+    text
+}
+
+/// Unix seconds, rounded down.
+pub fn parse_time(text: &[u8]) -> Option<i64> {
+    parse(text).map(|(seconds, _)| seconds)
+}
+
+/// Appends twelve bytes that sort as the times do.
+pub(crate) fn append_form(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
+    let (seconds, nanos) = parse(text)?;
+    out.extend_from_slice(&(seconds ^ i64::MIN).to_be_bytes());
+    out.extend_from_slice(&nanos.to_be_bytes());
+    Some(())
+}
+
+fn parse(mut text: &[u8]) -> Option<(i64, u32)> {
+    let text = &mut text;
+    let year = take_pair(text, 99)? * 100 + take_pair(text, 99)?;
+    let date = NaiveDate::from_ymd_opt(year as i32, take_pair(text, 12)?, take_pair(text, 31)?)?;
+    let mut seconds = date.and_hms_opt(take_pair(text, 23)?, 0, 0)?.and_utc().timestamp();
+
+    // A fraction is of the last unit given, which may be the hour or the minute.
+    let mut unit_seconds = 3600;
+    for (unit, max) in [(60, 59), (1, 60)] {
+        let Some(count) = take_pair(text, max) else { break };
+        seconds += i64::from(count * unit);
+        unit_seconds = unit;
+    }
+    let nanos = take_fraction(text)? * u64::from(unit_seconds);
+    seconds += (nanos / NANOS_PER_SECOND) as i64;
+    Some((seconds - zone_seconds(text)?, (nanos % NANOS_PER_SECOND) as u32))
+}
+
+fn take_pair(text: &mut &[u8], max: u32) -> Option<u32> {
+    let [high @ b'0'..=b'9', low @ b'0'..=b'9', rest @ ..] = *text else { return None };
+    let number = u32::from((high - b'0') * 10 + (low - b'0'));
+    (number <= max).then(|| {
+        *text = rest;
+        number
+    })
+}
+
+/// In billionths; zero if there is none.
+fn take_fraction(text: &mut &[u8]) -> Option<u64> {
+    let [b'.' | b',', rest @ ..] = *text else { return Some(0) };
+    let (digits, rest) = rest.split_at(rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    *text = rest;
+    let padded = digits.iter().chain(&[b'0'; 9]).take(9);
+    (!digits.is_empty()).then(|| padded.fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0')))
+}
+
+fn zone_seconds(text: &[u8]) -> Option<i64> {
+    let (sign, mut rest) = match text {
+        b"Z" => return Some(0),
+        [b'+', rest @ ..] => (1, rest),
+        [b'-', rest @ ..] => (-1, rest),
+        _ => return None,
+    };
+    let minutes = take_pair(&mut rest, 23)? * 60 + take_pair(&mut rest, 59).unwrap_or(0);
+    rest.is_empty().then_some(sign * 60 * i64::from(minutes))
+}
