@@ -204,3 +204,51 @@ fn spell(kind: &AttributeType, options: &[u8]) -> Result<Box<str>, DescriptionEr
     let text = parts.join(";");
     if text.len() > MAX_DESCRIPTION_BYTES { Err(too_long()) } else { Ok(text.into()) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::SCHEMA;
+
+    fn parse(text: &str) -> Result<Description, DescriptionError> {
+        SCHEMA.description(text.as_bytes())
+    }
+
+    #[test]
+    fn a_description_has_one_spelling() {
+        assert_eq!(parse("2.5.4.3").unwrap().text(), "cn");
+        assert_eq!(parse("SURNAME;lang-SV;lang-de;Lang-sv").unwrap().text(), "sn;lang-de;lang-sv");
+        assert_eq!(parse("usercertificate").unwrap().text(), "userCertificate;binary");
+        assert_eq!(parse("userCertificate;BINARY"), parse("userCertificate"));
+    }
+
+    #[test]
+    fn bad_descriptions_say_why() {
+        assert_eq!(parse("badge;lang-en"), Err(DescriptionError::UnknownType("badge".into())));
+        assert_eq!(parse("sn;x-a"), Err(DescriptionError::UnknownOption("x-a".into())));
+        assert_eq!(parse("sn;"), Err(DescriptionError::UnknownOption("".into())));
+        assert_eq!(parse("sn;binary"), Err(DescriptionError::NotBinary("sn".into())));
+        assert_eq!(parse(&format!("sn;lang-{}", "a".repeat(121))), Err(DescriptionError::TooLong("sn".into())));
+    }
+
+    #[test]
+    fn subtypes_tags_and_ranges_select() {
+        let stored = ["cn", "title", "title;lang-en", "title;lang-en-gb", "title;lang-enm;lang-nl", "titles", "uid"];
+        let selected =
+            |text| stored.into_iter().filter(|one| parse(text).unwrap().selects(one.as_bytes())).collect::<Vec<_>>();
+        assert_eq!(selected("name"), stored[..5]);
+        assert_eq!(selected("title;lang-EN"), ["title;lang-en"]);
+        assert_eq!(selected("name;lang-en-"), stored[2..4]);
+        assert_eq!(selected("title;lang-"), stored[2..5]);
+        assert!(selected("title;lang-en;lang-nl").is_empty());
+    }
+
+    #[test]
+    fn a_type_without_ordering_sorts_by_the_sibling_of_its_equality_rule() {
+        let rules = ["cn", "mail", "shadowMax", "member"].map(|name| parse(name).unwrap().kind.sort_rule());
+        assert_eq!(
+            rules,
+            [Some(Rule::CaseIgnoreOrdering), Some(Rule::CaseIgnoreOrdering), Some(Rule::IntegerOrdering), None]
+        );
+    }
+}

@@ -103,3 +103,47 @@ fn most_derived<'a>(classes: impl Iterator<Item = &'a ObjectClass>) -> Option<&'
         .filter(|class| class.kind == ClassKind::Structural)
         .max_by_key(|class| (class.lineage.len(), class.position))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Violation::{self, *};
+    use crate::testing::SCHEMA;
+
+    /// A name that ends in `*` has two values.
+    fn check(classes: &str, attributes: &str) -> Vec<Violation> {
+        let attributes = attributes.split(' ').chain(["objectClass"]);
+        let counted =
+            attributes.map(|name| (name.trim_end_matches('*').as_bytes(), 1 + usize::from(name.ends_with('*'))));
+        SCHEMA.check_entry(classes.split_whitespace().map(str::as_bytes), counted)
+    }
+
+    #[test]
+    fn superclasses_are_implied_and_operational_attributes_allowed() {
+        assert_eq!(check("inetOrgPerson", "cn* sn title displayName displayName;lang-ja entryUUID"), []);
+        assert_eq!(check("device extensibleObject", "cn mail"), []);
+        assert_eq!(check("organization pilotOrganization organizationalUnit", "o ou"), []);
+        let classes = ["person", "posixAccount", "INETORGPERSON", "top"].map(str::as_bytes);
+        assert_eq!(SCHEMA.structural_class(classes.into_iter()).unwrap().name, "inetOrgPerson");
+    }
+
+    #[test]
+    fn each_fault_has_its_violation() {
+        assert_eq!(check("", "cn"), [NoObjectClass]);
+        assert_eq!(check("device odd", "cn"), [UnknownClass("odd".into())]);
+        assert_eq!(check("top dcObject", "dc"), [NoStructuralClass]);
+        assert_eq!(check("device", "cn mail"), [NotAllowed("mail".into())]);
+        assert_eq!(check("device", "cn badge"), [UnknownAttribute("badge".into())]);
+        assert_eq!(check("device", "cn cn;lang-en-"), [UnknownAttribute("cn;lang-en-".into())]);
+        assert_eq!(check("posixGroup", "cn gidNumber*"), [SingleValue("gidNumber".into())]);
+    }
+
+    #[test]
+    fn violations_do_not_depend_on_how_classes_are_listed() {
+        for classes in ["inetOrgPerson", "person inetOrgPerson"] {
+            assert_eq!(check(classes, "cn"), [Missing { class: "person".into(), attribute: "sn".into() }]);
+        }
+        for classes in ["person device", "device person"] {
+            assert_eq!(check(classes, "cn sn"), [TwoStructuralClasses("device".into(), "person".into())]);
+        }
+    }
+}

@@ -141,3 +141,107 @@ fn append_first_component(schema: &Schema, value: &[u8], out: &mut Vec<u8>) {
     });
     out.extend(oid.flatten().map_or(first, str::as_bytes).iter().map(u8::to_ascii_lowercase));
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::Rule::{self, *};
+    use crate::rule::RULES;
+    use crate::testing::{SCHEMA, damage, for_seeds, form, jumble};
+
+    const CSN: &str = "20240612083000.120394Z#000000#001#000000";
+
+    #[test]
+    fn spellings_of_one_value_match() {
+        for (rule, a, b) in [
+            (CaseIgnore, "  aDA \t Quill ", "ada quill"),
+            (CaseIgnore, "Großheim", "GROSSHEIM"),
+            (CaseIgnore, "CLE\u{301}O", "cléo"),
+            (CaseIgnore, "ａｄａ\u{ad}\u{a0}℡", "ada tel"),
+            (CaseIgnore, "ΟΔΟΣ 🙂", "οδος 🙂"),
+            (CaseExact, "E\u{301}  a", "É a"),
+            (TelephoneNumber, "+1 555\u{2011}010-1001", "+15550101001"),
+            (NumericString, "12 34", "1234"),
+            (CaseIgnoreList, "1 Heron Lane $ A\\5Cb", "1 heron lane$a\\b"),
+            (ObjectIdentifier, "newPilotPerson", "0.9.2342.19200300.100.4.4"),
+            (UniqueMember, "UID=Ada, DC=x#'01'B", "uid=ada,dc=x#'01'B"),
+            (ObjectIdentifierFirstComponent, "( 2.5.4.3 NAME 'cn' )", "commonName"),
+        ] {
+            assert_eq!(form(rule, a), form(rule, b), "{a}");
+        }
+    }
+
+    #[test]
+    fn different_values_do_not() {
+        for (rule, a, b) in [
+            (CaseIgnore, "a b", "ab"),
+            (CaseIgnore, "é", "e"),
+            (CaseIgnore, "ı", "i"),
+            (CaseExact, "A", "a"),
+            (CaseIgnoreList, "a$b", "a\\24b"),
+            (UniqueMember, "uid=ada#'01'B", "uid=ada"),
+        ] {
+            assert_ne!(form(rule, a), form(rule, b), "{a}");
+        }
+    }
+
+    #[test]
+    fn indexes_can_rely_on_these_forms() {
+        assert_eq!(form(CaseIgnore, "ada"), b"ada");
+        assert_eq!(form(ObjectIdentifier, "2.5.6.9"), b"groupofnames");
+        assert_eq!(form(UniqueMember, "UID=Ada, DC=x"), b"dc=x\0uid=ada\0");
+        assert_eq!(form(Uuid, "00000000-0000-0000-0000-0000000001Ff"), 511u128.to_be_bytes());
+    }
+
+    #[test]
+    fn forms_sort_as_their_values_do() {
+        let ascending =
+            |rule: Rule, values: &[&str]| assert!(values.is_sorted_by(|a, b| form(rule, a) < form(rule, b)));
+        let [long, longer, longest] = [126, 127, 300].map(|digits| "1".repeat(digits));
+        ascending(
+            Integer,
+            &[&format!("-{longest}"), &format!("-{longer}"), &format!("-{long}"), "-1", "0", &long, &longer, &longest],
+        );
+        ascending(GeneralizedTime, &["1969010100Z", "2000010101+02", "2000010100Z", "20000101000000.01Z"]);
+        ascending(Csn, &["20240612083000.1Z#ffffff#001#000000", CSN, "20240612083000.120394Z#000000#1000#000000"]);
+        for_seeds(2000, |rng| {
+            let [a, b] = [(); 2].map(|()| rng.i128(..) >> rng.u32(..128));
+            assert_eq!(form(Integer, &a.to_string()).cmp(&form(Integer, &b.to_string())), a.cmp(&b));
+        });
+    }
+
+    #[test]
+    fn the_ascii_path_agrees_with_the_unicode_one_and_preparing_twice_changes_nothing() {
+        for_seeds(2000, |rng| {
+            let text = jumble(rng, &["a", "B", " ", " ", "ẞ", "İ", "\u{301}", "ǅ", "¨", "\n"], 6);
+            for rule in [CaseIgnore, CaseExact] {
+                let once = form(rule, &text);
+                assert_eq!(form(rule, &format!("{text}\u{ad}")), once);
+                assert_eq!(form(rule, str::from_utf8(&once).unwrap()), once);
+            }
+        });
+    }
+
+    #[test]
+    fn any_bytes_leave_earlier_output_alone_and_valid_values_have_a_form() {
+        let samples = [
+            CSN,
+            "5f0c2a10-7b1e-103c-8d4a-3be1c09a77d0",
+            "cn=é+l=\\2b,dc=x#'1'B",
+            "-120",
+            "2024061208.5+0130",
+            "a\\24$b",
+        ];
+        for_seeds(600, |rng| {
+            let sample = rng.choice(samples).unwrap();
+            let value = damage(rng, sample);
+            for rule in RULES {
+                let mut out = b"Kept  ".to_vec();
+                let result = rule.normalize(&SCHEMA, &value, &mut out);
+                assert!(out.starts_with(b"Kept  ") && (result.is_ok() || out.len() == 6));
+            }
+            for kind in SCHEMA.attributes().filter(|kind| SCHEMA.validate(kind, &value).is_ok()) {
+                assert_eq!(SCHEMA.normalize(kind, &value, &mut Vec::new()), Ok(()), "{}", kind.name);
+            }
+        });
+    }
+}

@@ -17,6 +17,8 @@ mod publish;
 mod rule;
 mod schema;
 mod syntax;
+#[cfg(test)]
+mod testing;
 mod time;
 
 pub use attribute::{AttributeType, Description, DescriptionError, MAX_DESCRIPTION_BYTES, Usage};

@@ -220,3 +220,27 @@ pub(crate) const SYNTAXES: &[(&str, &str, Syntax)] = &[
     ("1.3.6.1.4.1.4203.666.2.7", "Authorization Rule", Syntax::Structured),
     ("1.3.6.1.4.1.4203.666.11.10.2.1", "Attribute Certificate", Syntax::Der),
 ];
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::SCHEMA;
+
+    #[test]
+    fn values_are_held_to_their_syntax() {
+        for (name, good, bad) in [
+            ("gidNumber", &["0", "-1", "4294967296"][..], &["12a", "007", "-0", "", "1 ", "+1"][..]),
+            ("mail", &["a@example.com"], &["zoë@example.com"]),
+            ("title", &[" ", "é"], &[""]),
+            ("manager", &["", "cn=a"], &["ada"]),
+            ("c", &["NO"], &["Norway"]),
+            ("objectClass", &["TOP", "2.5.6.6"], &["top ", "noSuchClass"]),
+            ("pwdReset", &["TRUE"], &["true"]),
+            ("telephoneNumber", &["+1 (555) 010-1001"], &["", "5*5"]),
+            ("userCertificate", &["0\x01a"], &["0\x02a", "-----BEGIN"]),
+        ] {
+            let valid =
+                |value: &&str| SCHEMA.validate(SCHEMA.attribute(name.as_bytes()).unwrap(), value.as_bytes()).is_ok();
+            assert!(good.iter().all(valid) && !bad.iter().any(valid), "{name}");
+        }
+    }
+}

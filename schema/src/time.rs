@@ -75,3 +75,34 @@ fn zone_seconds(text: &[u8]) -> Option<i64> {
     let minutes = take_pair(&mut rest, 23)? * 60 + take_pair(&mut rest, 59).unwrap_or(0);
     rest.is_empty().then_some(sign * 60 * i64::from(minutes))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::for_seeds;
+
+    #[test]
+    fn zones_short_forms_and_fractions_name_the_same_instant() {
+        for text in ["199412161030Z", "199412160530-0500", "1994121610.5Z", "19941216113000,0+01", "19941216102960Z"] {
+            assert_eq!(parse(text.as_bytes()), Some((787_573_800, 0)), "{text}");
+        }
+    }
+
+    #[test]
+    fn impossible_times_are_refused() {
+        for text in
+            ["", "20230229000000Z", "20240101240000Z", "202401010060Z", "2024010100", "2024010100.Z", "2024010100+1"]
+        {
+            assert_eq!(parse_time(text.as_bytes()), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_formatted_time_reads_back() {
+        assert_eq!([i64::MIN, 0, i64::MAX].map(format_time), ["00000101000000Z", "19700101000000Z", "99991231235959Z"]);
+        for_seeds(1000, |rng| {
+            let seconds = rng.i64(-60_000_000_000..250_000_000_000);
+            assert_eq!(parse_time(format_time(seconds).as_bytes()), Some(seconds));
+        });
+    }
+}

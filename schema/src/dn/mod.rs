@@ -298,3 +298,6 @@ impl fmt::Debug for Dn {
         write!(f, "Dn({})", self.text)
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -194,3 +194,6 @@ fn parse_bits(value: &[u8]) -> Option<i128> {
     crate::syntax::split_integer(value)?;
     str::from_utf8(value).ok()?.parse().ok()
 }
+
+#[cfg(test)]
+mod tests;

@@ -109,3 +109,6 @@ pub fn write_value(out: &mut Vec<u8>, description: &[u8], value: &[u8]) {
     }
     out.push(b'\n');
 }
+
+#[cfg(test)]
+mod tests;

@@ -120,3 +120,6 @@ impl SchemaBuilder {
         resolve::resolve(merge::merge(built_in.files, self.files, self.rfc2307bis)?)
     }
 }
+
+#[cfg(test)]
+mod tests;
