@@ -52,6 +52,7 @@ pub(super) fn merge(built_in: Contents, files: Contents, rfc2307bis: bool) -> Re
     for definition in expand_macros(files)? {
         let at = name_keys(&definition).find_map(|key| positions.get(&key).copied()).unwrap_or(merged.len());
         if at < built_in_count && is_fixed(&merged[at], rfc2307bis) {
+            add_aliases(&mut merged[at], definition);
             continue;
         }
         match stated.get(&at) {
@@ -81,6 +82,16 @@ fn is_fixed(built_in: &Definition, rfc2307bis: bool) -> bool {
         || FIXED.contains(&built_in.name())
         // Whoever sets the switch and also lists a stock nis.schema means the switch.
         || (rfc2307bis && built_in.name() == "posixGroup")
+}
+
+/// The file's other names still have to resolve: 389 refers to `pwdHistory` as `passwordHistory`.
+fn add_aliases(built_in: &mut Definition, repeat: Definition) {
+    for name in repeat.names {
+        if !built_in.names.iter().any(|old| old.eq_ignore_ascii_case(&name)) {
+            built_in.names.push(name);
+            built_in.names[1..].sort_unstable();
+        }
+    }
 }
 
 fn meaning(definition: &Definition) -> (&str, &[String], Terms) {

@@ -71,6 +71,9 @@ fn a_file_may_edit_a_standard_definition_but_not_one_the_server_rests_on() {
     let repeats = "attributetype ( 1.3.6.1.1.1.1.0 NAME 'uidNumber' EQUALITY integerMatch SYNTAX OMsyn:27 SINGLE-VALUE )\n\
         attributetype ( 1.2.3 NAME 'memberOf' SYNTAX OMsyn:15 )\nattributetype ( 2.5.4.31 NAME 'member' SUP name )";
     assert_eq!(build(&[repeats]).unwrap().fingerprint(), SCHEMA.fingerprint());
+
+    let renamed = build(&["attributetype ( 1.2 NAME ( 'passwordHistory' 'pwdHistory' ) SUP name )"]).unwrap();
+    assert!(renamed.attribute(b"passwordHistory").unwrap().operational);
 }
 
 #[test]
