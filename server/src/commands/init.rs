@@ -1,0 +1,303 @@
+//! `dirmesh init`: a cluster CA, and one folder per node that can be copied to its host and served as it is.
+
+use std::io::{self, Write};
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+
+use rustls::pki_types::DnsName;
+
+use super::CommandResult;
+use super::staging::Staging;
+use crate::certificates::{Authority, CertificateError};
+use crate::config::{Address, ListenUrl, PeerUrl};
+use crate::password;
+
+pub const CONFIG_FILE: &str = "dirmesh.toml";
+pub const CA_CERTIFICATE_FILE: &str = "ca.crt";
+pub const CA_KEY_FILE: &str = "ca.key";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A new or empty folder
+    dir: PathBuf,
+    /// The DN at the top of the directory, such as dc=example,dc=com
+    #[arg(long, value_name = "DN")]
+    suffix: String,
+    /// A node's host name or IP address, once per node [default: one node on this machine]
+    #[arg(long = "host", value_name = "NAME")]
+    hosts: Vec<String>,
+    /// The port for LDAP and StartTLS [default: 389, or 3891 with no --host]
+    #[arg(long, value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..))]
+    ldap_port: Option<u16>,
+    /// The port for LDAPS and for peers [default: 636, or 6361 with no --host]
+    #[arg(long, value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..))]
+    ldaps_port: Option<u16>,
+}
+
+pub fn run(args: &Args) -> CommandResult {
+    let node = |name: &str, host: &str, ldap_port, ldaps_port| Node {
+        name: name.to_ascii_lowercase(),
+        host: host.to_ascii_lowercase(),
+        ldap_port: args.ldap_port.unwrap_or(ldap_port),
+        ldaps_port: args.ldaps_port.unwrap_or(ldaps_port),
+    };
+    let nodes = match args.hosts.as_slice() {
+        // Ports that need no privilege, since this is for trying things out.
+        [] => vec![node("local", "127.0.0.1", 3891, 6361)],
+        hosts => hosts.iter().map(|host| node(host, host, 389, 636)).collect(),
+    };
+    let clear = password::generate()?;
+    let cluster = Cluster { suffix: args.suffix.clone(), admin_hash: password::hash(clear.as_bytes())?, nodes };
+    let configs = cluster.write(&args.dir)?;
+
+    let mut out = io::stdout().lock();
+    writeln!(out, "Admin DN:       {}\nAdmin password: {clear}", cluster.admin_dn())?;
+    writeln!(out, "Only its hash is stored, so note the password now.\n")?;
+    let step =
+        if args.hosts.is_empty() { "Start the node" } else { "Copy each folder to its host, and start it there" };
+    writeln!(out, "{step}:")?;
+    for config in configs {
+        writeln!(out, "  dirmesh serve --config {}", shell_word(&config.to_string_lossy()))?;
+    }
+    writeln!(out, "\nHave clients trust {}.", args.dir.join(CA_CERTIFICATE_FILE).display())?;
+    let key = args.dir.join(CA_KEY_FILE);
+    Ok(writeln!(out, "Keep {} off the nodes: whoever holds it can join the cluster.", key.display())?)
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum InitError {
+    #[error("{} is not empty, and init overwrites nothing; name a new or empty folder", .0.display())]
+    NotEmpty(PathBuf),
+    #[error("cannot write {} ({error}); name a folder that this user can create", dir.display())]
+    Write { dir: PathBuf, error: io::Error },
+    #[error("the suffix {0:?} is not a DN; write one such as dc=example,dc=com")]
+    Suffix(String),
+    #[error("{0:?} is not a host name or an IP address; give one such as ldap1.example.com, with no scheme or port")]
+    Host(String),
+    #[error("{0:?} cannot name a node's folder; give each node a plain name of its own")]
+    Name(String),
+    #[error("port {0} is given for both LDAP and LDAPS; choose two ports")]
+    SamePort(u16),
+    #[error("a cluster has from 1 to 4095 nodes, not {0}; change the list of hosts")]
+    NodeCount(usize),
+    #[error(transparent)]
+    Certificate(#[from] CertificateError),
+}
+
+pub struct Cluster {
+    pub suffix: String,
+    pub admin_hash: String,
+    /// They get the server ids 1, 2 and so on.
+    pub nodes: Vec<Node>,
+}
+
+pub struct Node {
+    /// The name of its folder.
+    pub name: String,
+    /// The name or IP address that clients and peers reach it by.
+    pub host: String,
+    pub ldap_port: u16,
+    pub ldaps_port: u16,
+}
+
+impl Cluster {
+    pub fn admin_dn(&self) -> String {
+        format!("cn=admin,{}", self.suffix)
+    }
+
+    /// Fills `dir`, which must be new or empty, and gives the path of each node's config.
+    pub fn write(&self, dir: &Path) -> Result<Vec<PathBuf>, InitError> {
+        self.check()?;
+        let failed = |error: io::Error| match error.kind() {
+            io::ErrorKind::DirectoryNotEmpty => InitError::NotEmpty(dir.into()),
+            _ => InitError::Write { dir: dir.into(), error },
+        };
+        let authority = Authority::generate()?;
+        let ca = authority.credentials();
+        let staging = Staging::new(dir).map_err(failed)?;
+        staging.write(Path::new(CA_CERTIFICATE_FILE), &ca.certificate).map_err(failed)?;
+        staging.write(Path::new(CA_KEY_FILE), &ca.key).map_err(failed)?;
+        for (server_id, node) in (1..).zip(&self.nodes) {
+            let own = authority.issue(&node.name, &node.certified_hosts())?;
+            for (file, contents) in [
+                (CONFIG_FILE, &self.config(server_id, node)),
+                ("node.crt", &own.certificate),
+                ("node.key", &own.key),
+                (CA_CERTIFICATE_FILE, &ca.certificate),
+            ] {
+                staging.write(&Path::new(&node.name).join(file), contents).map_err(failed)?;
+            }
+        }
+        staging.commit().map_err(failed)?;
+        Ok(self.nodes.iter().map(|node| dir.join(&node.name).join(CONFIG_FILE)).collect())
+    }
+
+    fn check(&self) -> Result<(), InitError> {
+        if !self.suffix.split_once('=').is_some_and(|(name, value)| !name.trim().is_empty() && !value.is_empty()) {
+            return Err(InitError::Suffix(self.suffix.clone()));
+        }
+        if !(1..=4095).contains(&self.nodes.len()) {
+            return Err(InitError::NodeCount(self.nodes.len()));
+        }
+        let mut taken = vec!["", ".", "..", CA_CERTIFICATE_FILE, CA_KEY_FILE];
+        for node in &self.nodes {
+            if node.host.parse::<IpAddr>().is_err() && DnsName::try_from(node.host.as_str()).is_err() {
+                return Err(InitError::Host(node.host.clone()));
+            }
+            if node.name.contains('/') || taken.contains(&node.name.as_str()) {
+                return Err(InitError::Name(node.name.clone()));
+            }
+            if node.ldap_port == node.ldaps_port {
+                return Err(InitError::SamePort(node.ldap_port));
+            }
+            taken.push(&node.name);
+        }
+        Ok(())
+    }
+
+    fn config(&self, server_id: u16, node: &Node) -> String {
+        let [suffix, admin_dn, admin_hash] = [&self.suffix, &self.admin_dn(), &self.admin_hash].map(quoted);
+        let address = |port| Address { host: node.listen_host(), port };
+        let ldap = quoted(ListenUrl::Ldap(address(node.ldap_port)));
+        let ldaps = quoted(ListenUrl::Ldaps(address(node.ldaps_port)));
+        let peers: Vec<_> = self.nodes.iter().map(|node| quoted(node.peer_url())).collect();
+        let peers = peers.join(", ");
+        let off = if self.nodes.len() == 1 { "# " } else { "" };
+        format!(
+            r#"# One dirmesh node. Relative paths start at this file's folder.
+
+server_id = {server_id}  # No two nodes may share one.
+suffix = {suffix}
+data_dir = "data"
+listen = [{ldap}, {ldaps}]
+# plaintext_binds = "loopback"  # Passwords without TLS: or "anywhere", or "nowhere".
+# recycle_bin = "30d"  # How long a deleted entry can be brought back.
+# log_level = "info"
+
+[admin]
+dn = {admin_dn}
+# To change it, put what `dirmesh hash-password` prints here, on every node.
+password = {admin_hash}
+
+[tls]
+certificate = "node.crt"
+key = "node.key"
+
+# Whoever holds a certificate from this CA is a peer, and can read everything.
+# The list may include this node, so that all nodes can share it.
+{off}[replication]
+{off}ca = "{CA_CERTIFICATE_FILE}"
+{off}peers = [{peers}]
+# read_only = true  # Take changes from peers, and refer clients' writes to them.
+
+[schema]
+files = []  # OpenLDAP .schema or .ldif files, besides the built-in schema.
+"#
+        )
+    }
+}
+
+impl Node {
+    pub fn peer_url(&self) -> PeerUrl {
+        PeerUrl(Address { host: self.host.clone(), port: self.ldaps_port })
+    }
+
+    /// A node named by loopback stays there. Any other listens everywhere, since its name may lead through NAT.
+    fn listen_host(&self) -> String {
+        match self.host.parse::<IpAddr>() {
+            Ok(address) if address.is_loopback() => address.to_string(),
+            Ok(IpAddr::V6(_)) => "::".into(),
+            _ if self.host == "localhost" => "127.0.0.1".into(),
+            _ => "0.0.0.0".into(),
+        }
+    }
+
+    /// Loopback is included only for a node that lives there.
+    fn certified_hosts(&self) -> Vec<String> {
+        match self.listen_host().as_str() {
+            "127.0.0.1" => vec!["127.0.0.1".into(), "localhost".into()],
+            _ => vec![self.host.trim_end_matches('.').into()],
+        }
+    }
+}
+
+/// A TOML string, whatever the text holds.
+fn quoted(text: impl ToString) -> String {
+    toml::Value::String(text.to_string()).to_string()
+}
+
+/// Quotes text, if it needs it, so that a printed command can be pasted.
+pub fn shell_word(text: &str) -> String {
+    let plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "/.,:=_-".contains(c));
+    if plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use std::fs;
+    use std::os::unix::fs::PermissionsExt;
+
+    use tempfile::TempDir;
+
+    use super::*;
+    use crate::config::Config;
+
+    pub(crate) fn cluster_of(hosts: &[&str]) -> Cluster {
+        let node = |host: &&str| Node { name: (*host).into(), host: (*host).into(), ldap_port: 389, ldaps_port: 636 };
+        let admin_hash = "{SHA}AAAAAAAAAAAAAAAAAAAAAAAAAAA=".into();
+        Cluster { suffix: "dc=example".into(), admin_hash, nodes: hosts.iter().map(node).collect() }
+    }
+
+    pub(crate) fn write(cluster: &Cluster) -> (TempDir, Vec<Config>) {
+        let folder = tempfile::tempdir().unwrap();
+        let files = cluster.write(&folder.path().join("cluster")).unwrap();
+        (folder, files.iter().map(|file| Config::load(file).unwrap()).collect())
+    }
+
+    fn tree(path: &Path) -> Vec<PathBuf> {
+        let children = fs::read_dir(path).into_iter().flatten().flat_map(|entry| tree(&entry.unwrap().path()));
+        children.chain([path.into()]).collect()
+    }
+
+    #[test]
+    fn every_node_gets_its_own_id_all_peers_and_private_files_but_not_the_ca_key() {
+        let (folder, configs) = write(&cluster_of(&["a.example", "192.0.2.1", "2001:db8::1"]));
+        for (id, config) in (1..).zip(&configs) {
+            assert_eq!((config.server_id, config.replication.as_ref().unwrap().peers.len()), (id, 3));
+        }
+        let dir = folder.path().join("cluster");
+        let ca_key = fs::read(dir.join(CA_KEY_FILE)).unwrap();
+        assert_eq!(tree(&dir).iter().filter(|path| fs::read(path).is_ok_and(|bytes| bytes == ca_key)).count(), 1);
+        assert!(tree(&dir).iter().all(|path| fs::metadata(path).unwrap().permissions().mode() & 0o077 == 0));
+    }
+
+    #[test]
+    fn any_suffix_stays_text_and_a_single_node_does_not_replicate() {
+        let suffix = "o=a\\, \"b\" 'c'\n[replication]\u{7f}é";
+        let (_folder, configs) = write(&Cluster { suffix: suffix.into(), ..cluster_of(&["localhost"]) });
+        assert_eq!(configs[0].suffix.get_ref(), suffix);
+        assert!(configs[0].replication.is_none());
+    }
+
+    #[test]
+    fn an_empty_folder_is_filled_and_a_used_one_is_left_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        cluster_of(&["a"]).write(folder.path()).unwrap();
+        let before = tree(folder.path());
+        assert_eq!(before.len(), 8);
+        assert!(matches!(cluster_of(&["b"]).write(folder.path()), Err(InitError::NotEmpty(_))));
+        assert_eq!(tree(folder.path()), before);
+    }
+
+    #[test]
+    fn a_failure_leaves_nothing_behind() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut fails_midway = cluster_of(&["a", "b"]);
+        fails_midway.nodes[1].name = "x".repeat(300);
+        let bad_hosts = [&["../a"][..], &["a", "a"], &["a:389"], &["ca.key"], &[""], &[]].map(cluster_of);
+        for cluster in bad_hosts.iter().chain([&fails_midway]) {
+            assert!(cluster.write(&folder.path().join("cluster")).is_err());
+            assert_eq!(tree(folder.path()).len(), 1);
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The config as it is written, before defaults and checks.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use toml::{Spanned, Value};
+
+use super::{Indexes, PlaintextBinds, Schema};
+
+/// A number, size or duration. It is taken in any type, so that a wrong one gets an example in return.
+pub(super) type Quantity = Option<Spanned<Value>>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct File {
+    pub(super) server_id: Spanned<Value>,
+    pub(super) suffix: Spanned<String>,
+    pub(super) data_dir: Spanned<PathBuf>,
+    pub(super) listen: Spanned<Vec<Spanned<String>>>,
+    pub(super) recycle_bin: Quantity,
+    #[serde(default)]
+    pub(super) link_attributes: Vec<Spanned<String>>,
+    #[serde(default)]
+    pub(super) plaintext_binds: PlaintextBinds,
+    pub(super) log_level: Option<Spanned<String>>,
+    pub(super) admin: Admin,
+    pub(super) tls: Option<Tls>,
+    pub(super) replication: Option<Replication>,
+    #[serde(default)]
+    pub(super) schema: Schema,
+    #[serde(default)]
+    pub(super) indexes: Indexes,
+    #[serde(default)]
+    pub(super) limits: Limits,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an [admin] table")]
+pub(super) struct Admin {
+    pub(super) dn: Spanned<String>,
+    /// Taken in any type, since a type error would quote it.
+    pub(super) password: Option<Spanned<Value>>,
+    pub(super) password_file: Option<Spanned<PathBuf>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [tls] table")]
+pub(super) struct Tls {
+    pub(super) certificate: Spanned<PathBuf>,
+    pub(super) key: Spanned<PathBuf>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [replication] table")]
+pub(super) struct Replication {
+    pub(super) ca: Spanned<PathBuf>,
+    #[serde(default)]
+    pub(super) peers: Vec<Spanned<String>>,
+    #[serde(default)]
+    pub(super) read_only: bool,
+    pub(super) heartbeat: Quantity,
+    pub(super) timeout: Quantity,
+    pub(super) compare_every: Quantity,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [limits] table")]
+pub(super) struct Limits {
+    pub(super) message_size_before_bind: Quantity,
+    pub(super) message_size: Quantity,
+    pub(super) filter_terms: Quantity,
+    pub(super) operations_in_flight: Quantity,
+    pub(super) handshake_time: Quantity,
+    pub(super) search_size: Quantity,
+    pub(super) search_time: Quantity,
+}

@@ -1,0 +1,157 @@
+//! A node's config file, checked as far as it can be without the schema.
+//!
+//! Every path in a [`Config`] is absolute. DNs and attribute names keep their place in the file, so that whoever
+//! parses them can report a fault by line with [`Config::error_at`].
+
+mod check;
+mod file;
+mod source;
+#[cfg(test)]
+mod tests;
+mod url;
+
+use std::fmt;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Deserialize;
+pub use toml::Spanned;
+use tracing::level_filters::LevelFilter;
+
+pub use self::source::ConfigError;
+use self::source::Source;
+pub use self::url::{Address, ListenUrl, PeerUrl};
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// From 1 to 4095.
+    pub server_id: u16,
+    pub suffix: Spanned<String>,
+    pub data_dir: PathBuf,
+    /// Never empty.
+    pub listen: Vec<ListenUrl>,
+    /// How long a deleted entry can be brought back.
+    pub recycle_bin: Duration,
+    /// Attributes that follow the entry they name, besides the built-in ones.
+    pub link_attributes: Vec<Spanned<String>>,
+    pub plaintext_binds: PlaintextBinds,
+    pub log_level: LevelFilter,
+    pub admin: Admin,
+    /// Present whenever there is replication or an ldaps:// listener.
+    pub tls: Option<TlsFiles>,
+    pub replication: Option<Replication>,
+    pub schema: Schema,
+    pub indexes: Indexes,
+    pub limits: Limits,
+    source: Source,
+}
+
+impl Config {
+    pub fn load(file: &Path) -> Result<Self, ConfigError> {
+        check::config(Source::read(file)?)
+    }
+
+    /// Reads `text` as if it were in `file`.
+    pub fn parse(file: &Path, text: &str) -> Result<Self, ConfigError> {
+        check::config(Source::new(file, text)?)
+    }
+
+    pub fn file(&self) -> &Path {
+        self.source.file()
+    }
+
+    /// A fault in the value at `span`. The message should name the cause and the mend.
+    pub fn error_at(&self, span: Range<usize>, message: impl fmt::Display) -> ConfigError {
+        self.source.error_at(span, message)
+    }
+}
+
+#[derive(Clone)]
+pub struct Admin {
+    pub dn: Spanned<String>,
+    /// In a supported scheme, from `password` or `password_file`.
+    pub password_hash: String,
+}
+
+impl fmt::Debug for Admin {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Admin").field("dn", &self.dn).finish_non_exhaustive()
+    }
+}
+
+/// From where a password is accepted without TLS.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum PlaintextBinds {
+    #[default]
+    Loopback,
+    Anywhere,
+    Nowhere,
+}
+
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct TlsFiles {
+    pub certificate: Spanned<PathBuf>,
+    pub key: Spanned<PathBuf>,
+}
+
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Replication {
+    pub ca: Spanned<PathBuf>,
+    /// May include this node itself.
+    pub peers: Vec<PeerUrl>,
+    pub read_only: bool,
+    pub heartbeat: Duration,
+    /// The silence after which a link is given up. Longer than `heartbeat`.
+    pub timeout: Duration,
+    pub compare_every: Duration,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq)]
+#[serde(default, deny_unknown_fields, expecting = "a [schema] table")]
+pub struct Schema {
+    pub files: Vec<Spanned<PathBuf>>,
+    pub rfc2307bis: bool,
+}
+
+/// Attributes to index besides the default ones.
+#[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq)]
+#[serde(default, deny_unknown_fields, expecting = "an [indexes] table")]
+pub struct Indexes {
+    pub equality: Vec<Spanned<String>>,
+    pub substring: Vec<Spanned<String>>,
+    pub presence: Vec<Spanned<String>>,
+    pub ordering: Vec<Spanned<String>>,
+}
+
+/// Every limit is above zero.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct Limits {
+    /// `message_size_before_bind`
+    pub message_bytes_before_bind: usize,
+    /// `message_size`
+    pub message_bytes: usize,
+    pub filter_terms: usize,
+    /// On one connection.
+    pub operations_in_flight: usize,
+    pub handshake_time: Duration,
+    /// Entries returned by one search, or by one page of it.
+    pub search_size: usize,
+    pub search_time: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            message_bytes_before_bind: 256 << 10,
+            // Room for a group of a million members in one add.
+            message_bytes: 64 << 20,
+            filter_terms: 10_000,
+            operations_in_flight: 128,
+            handshake_time: Duration::from_secs(10),
+            search_size: 10_000,
+            search_time: Duration::from_secs(60),
+        }
+    }
+}

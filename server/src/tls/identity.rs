@@ -1,0 +1,96 @@
+//! Reads the certificates and the key that the config names, and reports faults at the line that names them.
+
+use std::fmt::Display;
+use std::fs;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use rustls::RootCertStore;
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::CertifiedKey;
+use x509_parser::certificate::X509Certificate;
+
+use crate::config::{Config, ConfigError, Spanned, TlsFiles};
+
+pub(super) struct Identity {
+    pub(super) key: CertifiedKey,
+    pub(super) expires: SystemTime,
+}
+
+impl Identity {
+    pub(super) fn load(config: &Config, files: &TlsFiles, provider: &CryptoProvider) -> Result<Self, ConfigError> {
+        let certificate_file = PemFile { config, path: &files.certificate };
+        let key_file = PemFile { config, path: &files.key };
+        let chain = certificate_file.certificates()?;
+        let certificate = certificate_file.parse(&chain[0])?;
+        let key = PrivateKeyDer::from_pem_slice(&key_file.read()?).map_err(|_| {
+            key_file.fault("holds no private key in PEM without a passphrase; convert it with `openssl pkey`")
+        })?;
+        let key = provider.key_provider.load_private_key(key).map_err(|_| {
+            key_file.fault("holds a kind of key that is not supported; use ECDSA, Ed25519, or RSA of 2048 bits or more")
+        })?;
+        // Compared here because rustls's own check refuses X.509 v1 certificates, which serve clients well enough.
+        if key.public_key().is_none_or(|public| public.as_ref() != certificate.public_key().raw) {
+            return Err(key_file.fault(format_args!(
+                "does not match the first certificate in {}; use the key that the certificate was issued for, \
+                 and put this node's certificate before any CA's",
+                files.certificate.get_ref().display()
+            )));
+        }
+        Ok(Self { expires: expiry(&certificate), key: CertifiedKey::new(chain, key) })
+    }
+}
+
+/// The cluster's CAs, and when the last runs out. There are two while one replaces another.
+pub(super) fn authorities(
+    config: &Config,
+    path: &Spanned<PathBuf>,
+) -> Result<(RootCertStore, SystemTime), ConfigError> {
+    let file = PemFile { config, path };
+    let (mut roots, mut expires) = (RootCertStore::empty(), UNIX_EPOCH);
+    for certificate in file.certificates()? {
+        expires = expires.max(expiry(&file.parse(&certificate)?));
+        roots.add(certificate).map_err(|error| {
+            file.fault(format_args!("cannot serve as a CA ({error}); use the ca.crt that `dirmesh init` wrote"))
+        })?;
+    }
+    Ok((roots, expires))
+}
+
+fn expiry(certificate: &X509Certificate) -> SystemTime {
+    UNIX_EPOCH + Duration::from_secs(certificate.validity().not_after.timestamp().try_into().unwrap_or(0))
+}
+
+struct PemFile<'a> {
+    config: &'a Config,
+    path: &'a Spanned<PathBuf>,
+}
+
+impl PemFile<'_> {
+    fn read(&self) -> Result<Vec<u8>, ConfigError> {
+        fs::read(self.path.get_ref()).map_err(|error| {
+            self.fault(format_args!("cannot be read ({error}); correct the path, or let this user read the file"))
+        })
+    }
+
+    /// At least one.
+    fn certificates(&self) -> Result<Vec<CertificateDer<'static>>, ConfigError> {
+        match CertificateDer::pem_slice_iter(&self.read()?).collect::<Result<Vec<_>, _>>() {
+            Ok(certificates) if !certificates.is_empty() => Ok(certificates),
+            _ => Err(self.fault("holds no certificate in PEM; name a file with a whole BEGIN CERTIFICATE block")),
+        }
+    }
+
+    fn parse<'der>(&self, der: &'der [u8]) -> Result<X509Certificate<'der>, ConfigError> {
+        match x509_parser::parse_x509_certificate(der) {
+            Ok((_, certificate)) => Ok(certificate),
+            Err(_) => Err(self.fault("holds a damaged certificate; copy it again, or issue a new one")),
+        }
+    }
+
+    fn fault(&self, message: impl Display) -> ConfigError {
+        self.config.error_at(self.path.span(), format_args!("{} {message}", self.path.get_ref().display()))
+    }
+}
