@@ -168,12 +168,12 @@ const PLAIN: u8 = 0;
 const LITERAL: u8 = 1;
 const BINDING: u8 = 2;
 const LINK: u8 = 3;
-const CSN_BYTES: usize = 16;
+/// No UTF-8 text has this byte, so it tells a DN's literals from those of the DN's descendants.
+const FORM_END: u8 = 0xff;
+/// [`FORM_END`] and a CSN.
+const TRAILER_BYTES: usize = 17;
 
 impl ValueKey {
-    /// Every key that sorts before this one holds text; every other is a link.
-    pub const FIRST_LINK: &[u8] = &[LINK];
-
     pub fn plain(normalized: &[u8]) -> Self {
         match normalized.len() {
             ..=WHOLE_BYTES => Self(Bytes::concat(&[&[PLAIN], normalized])),
@@ -186,12 +186,12 @@ impl ValueKey {
     }
 
     pub fn literal(normalized: &[u8], csn: Csn) -> Self {
-        Self(Bytes::concat(&[&[LITERAL], &bounded(normalized), &csn.to_bytes()]))
+        Self(Bytes::concat(&[&[LITERAL], &bounded(normalized), &[FORM_END], &csn.to_bytes()]))
     }
 
-    /// How the keys of the plain values, literals and bindings start whose bounded form starts with `form`.
-    pub fn text_prefixes(form: &[u8]) -> [Bytes; 3] {
-        [PLAIN, LITERAL, BINDING].map(|tag| Bytes::concat(&[&[tag], form]))
+    /// How the keys of the literals with this bounded form start, and those of their bindings.
+    pub fn literal_prefixes(form: &[u8]) -> [Bytes; 2] {
+        [LITERAL, BINDING].map(|tag| Bytes::concat(&[&[tag], form, &[FORM_END]]))
     }
 
     /// For a literal's key, the key of its binding.
@@ -208,8 +208,8 @@ impl ValueKey {
         let form = |trailer| rest.get(..rest.len().checked_sub(trailer)?).filter(|form| form.len() <= BOUNDED_BYTES);
         match tag {
             PLAIN => form(0).map(KeyKind::Plain),
-            LITERAL => form(CSN_BYTES).map(KeyKind::Literal),
-            BINDING => form(CSN_BYTES).map(KeyKind::Binding),
+            LITERAL => form(TRAILER_BYTES).map(KeyKind::Literal),
+            BINDING => form(TRAILER_BYTES).map(KeyKind::Binding),
             LINK => Uuid::from_slice(rest).ok().map(KeyKind::Link),
             _ => None,
         }

@@ -1,0 +1,1 @@
+//! Whole directories in and out: import, export, backup and restore.

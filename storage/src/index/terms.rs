@@ -1,0 +1,120 @@
+//! The terms of a record, and keeping the indexes in step with them.
+//!
+//! After the index's number, an equality term is the value's bounded form and a presence term is empty. A substring
+//! term is a segment number and up to four bytes of the form, from each position but the last.
+
+use replication::{Bytes, KeyKind, Name};
+use schema::format_time;
+
+use super::catalog::Indexed;
+use crate::keys::Id;
+use crate::layer::Table;
+use crate::record::row::Stored;
+use crate::{Derived, IndexKind, Transaction};
+
+pub(super) const GRAM_BYTES: usize = 4;
+pub(super) const MIN_GRAM_BYTES: usize = 2;
+
+/// An entry has dozens of substring terms, all over the key space. With the ids' segment first in the key, new entries
+/// touch the same few pages however large the store is.
+pub(super) fn segment(id: Id) -> u16 {
+    (id >> 17) as u16
+}
+
+pub(super) fn gram_term(number: [u8; 2], segment: u16, gram: &[u8]) -> Bytes {
+    Bytes::concat(&[&number, &segment.to_be_bytes(), gram])
+}
+
+impl Transaction<'_> {
+    pub(crate) fn update_indexes(&self, id: Id, old: &Stored, new: &Stored) {
+        self.for_each_term_change(id, old, new, |term, has| self.out.mark(Table::Index, term, id, has));
+    }
+
+    /// For a live record whose `modifyTimestamp` alone has changed.
+    pub(crate) fn update_modified_term(&self, id: Id, old_unix_seconds: i64, new_unix_seconds: i64) {
+        let Some(indexed) = self.catalog.indexed(Derived::ModifyTimestamp.name().as_bytes()) else { return };
+        for (time, has) in [(old_unix_seconds, false), (new_unix_seconds, true)] {
+            if let Some(term) = self.time_term(indexed, time) {
+                self.out.mark(Table::Index, &term, id, has);
+            }
+        }
+    }
+
+    /// Calls `change` with each term that only one of the two has, and whether that is `new`.
+    pub(super) fn for_each_term_change(&self, id: Id, old: &Stored, new: &Stored, mut change: impl FnMut(&[u8], bool)) {
+        let [old_head, new_head] = [old, new].map(|stored| &stored.record.head);
+        let everything = old_head.is_live() != new_head.is_live()
+            || old_head.rdn != new_head.rdn
+            || old_head.created != new_head.created;
+        let differing = |a: &'_ Stored, b: &'_ Stored| -> Vec<Name> {
+            let names = a
+                .record
+                .attributes
+                .iter()
+                .filter(|&(name, attribute)| b.record.attributes.get(name) != Some(attribute));
+            names.map(|(name, _)| name.clone()).collect()
+        };
+        let changed = if everything { Vec::new() } else { [differing(old, new), differing(new, old)].concat() };
+
+        let (mut before, mut after, mut scratch) = (Vec::new(), Vec::new(), Vec::new());
+        for indexed in self.catalog.all_indexed() {
+            let name = indexed.kind.name.as_bytes();
+            let restamped = old.modified_unix_seconds != new.modified_unix_seconds && indexed.kind.operational;
+            if everything || restamped || changed.iter().any(|other| other.base().eq_ignore_ascii_case(name)) {
+                self.terms(id, old, indexed, &mut before, &mut scratch);
+                self.terms(id, new, indexed, &mut after, &mut scratch);
+                before.iter().filter(|term| after.binary_search(term).is_err()).for_each(|term| change(term, false));
+                after.iter().filter(|term| before.binary_search(term).is_err()).for_each(|term| change(term, true));
+            }
+        }
+    }
+
+    /// Sets `terms` to those of one attribute type, in order. Memberships have sets of their own.
+    fn terms(&self, id: Id, stored: &Stored, indexed: &Indexed, terms: &mut Vec<Bytes>, scratch: &mut Vec<u8>) {
+        terms.clear();
+        let head = &stored.record.head;
+        if !head.is_live() {
+            return;
+        }
+        match Derived::of(&indexed.kind) {
+            Some(Derived::ModifyTimestamp) => terms.extend(self.time_term(indexed, stored.modified_unix_seconds)),
+            Some(Derived::CreateTimestamp) => {
+                terms.extend(head.created.iter().flat_map(|fact| self.time_term(indexed, fact.value.unix_seconds)))
+            }
+            _ => {}
+        }
+        let base = indexed.kind.name.as_bytes();
+        let of_type = |name: &Name| {
+            name.len() >= base.len() && name[..base.len()].eq_ignore_ascii_case(base) && name.base().len() == base.len()
+        };
+        let written = stored
+            .record
+            .attributes
+            .iter()
+            .filter(|(name, _)| of_type(name))
+            .flat_map(|(_, attribute)| attribute.values.present());
+        let in_rdn = head.rdn.iter().flat_map(|rdn| &rdn.value.values).filter(|value| of_type(&value.name));
+        for (key, value) in written.chain(in_rdn.map(|value| (&value.key, &value.value))) {
+            let KeyKind::Plain(form) = key.kind() else { continue };
+            terms.extend(indexed.kept(IndexKind::Equality).map(|number| Bytes::concat(&[&number, form])));
+            terms.extend(indexed.kept(IndexKind::Presence).map(|number| Bytes::from(&number[..])));
+            scratch.clear();
+            if let (Some(number), Some(rule)) = (indexed.kept(IndexKind::Substring), indexed.kind.substrings)
+                && rule.normalize(self.schema(), value, scratch).is_ok()
+            {
+                let grams = (0..scratch.len()).map(|at| &scratch[at..scratch.len().min(at + GRAM_BYTES)]);
+                terms.extend(
+                    grams.filter(|gram| gram.len() >= MIN_GRAM_BYTES).map(|gram| gram_term(number, segment(id), gram)),
+                );
+            }
+        }
+        terms.sort_unstable();
+        terms.dedup();
+    }
+
+    fn time_term(&self, indexed: &Indexed, unix_seconds: i64) -> Option<Bytes> {
+        let mut term = indexed.kept(IndexKind::Equality)?.to_vec();
+        self.schema().normalize(&indexed.kind, format_time(unix_seconds).as_bytes(), &mut term).ok()?;
+        Some(term[..].into())
+    }
+}

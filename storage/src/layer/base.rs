@@ -1,0 +1,129 @@
+//! The LMDB environment under the overlay.
+
+use std::path::Path;
+
+use heed::types::Bytes as Raw;
+use heed::{CommitOrAbort, Database, Env, EnvFlags, EnvOpenOptions, PutFlags, RoTxn, WithoutTls};
+
+use super::overlay::{self, Overlay};
+use super::{Table, set};
+use crate::{Error, Result};
+
+pub(crate) const DATA_FILE: &str = "data.mdb";
+const FORMAT_VERSION: u32 = 1;
+/// Address space only. The file grows as it is used.
+const MAP_BYTES: usize = 1 << 40;
+const MAX_READERS: u32 = 2048;
+/// The layer's own rows in [`Table::Meta`].
+const VERSION_KEY: &[u8] = b"\0version";
+const LOG_STATE_KEY: &[u8] = b"\0log";
+
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Access {
+    Write,
+    /// Beside the process that writes.
+    Read,
+}
+
+pub(crate) struct Base {
+    env: Env<WithoutTls>,
+    tables: Tables,
+}
+
+pub(super) type Tables = [Database<'static, Raw, Raw>; Table::ALL.len()];
+
+impl Base {
+    pub(crate) fn open(folder: &Path, access: Access) -> Result<Self> {
+        let mut options = EnvOpenOptions::new().read_txn_without_tls();
+        options.map_size(MAP_BYTES).max_readers(MAX_READERS).max_dbs(Table::ALL.len() as u32);
+        let read_only = if access == Access::Read { EnvFlags::READ_ONLY } else { EnvFlags::empty() };
+        // SAFETY: neither flag weakens locking or syncing, and only LMDB, under its own lock file, writes the map's file.
+        #[allow(unsafe_code)]
+        let env = unsafe { options.flags(EnvFlags::NO_READ_AHEAD | read_only).open(folder)? };
+
+        let name = |table: Table| format!("{table:?}");
+        let whole = |tables: Vec<_>| tables.try_into().map_err(|_| Error::Damaged("the list of tables"));
+        let tables = match access {
+            Access::Write => env.create_databases_and_commit(env.write_txn()?, |opener, txn| -> Result<_> {
+                let meta = opener.create_database::<Raw, Raw>(txn, Some(&name(Table::Meta)))?;
+                match meta.get(txn, VERSION_KEY)? {
+                    Some(version) => check_version(version)?,
+                    None => meta.put(txn, VERSION_KEY, &FORMAT_VERSION.to_be_bytes())?,
+                }
+                let tables =
+                    Table::ALL.iter().map(|&table| opener.create_database::<Raw, Raw>(txn, Some(&name(table))));
+                let tables: [_; Table::ALL.len()] = whole(tables.collect::<heed::Result<_>>()?)?;
+                Ok(CommitOrAbort::<_, ()>::Commit(tables))
+            })?,
+            Access::Read => env.open_databases_and_commit(env.read_txn()?, |opener, txn| -> Result<_> {
+                let tables = Table::ALL
+                    .iter()
+                    .filter_map(|&table| opener.open_database::<Raw, Raw>(txn, Some(&name(table))).transpose());
+                let tables: Vec<_> = tables.collect::<heed::Result<_>>()?;
+                check_version(
+                    tables.first().map(|meta| meta.get(txn, VERSION_KEY)).transpose()?.flatten().unwrap_or_default(),
+                )?;
+                let tables: [_; Table::ALL.len()] = whole(tables)?;
+                Ok(CommitOrAbort::<_, ()>::Commit(tables))
+            })?,
+        };
+        Ok(Self { tables: tables.unwrap_commit(), env })
+    }
+
+    pub(super) fn read(&self) -> Result<(&Tables, RoTxn<'_, WithoutTls>)> {
+        Ok((&self.tables, self.env.read_txn()?))
+    }
+
+    /// The sequence of the last write applied, and the seed of the checksums of the log's later ones.
+    pub(super) fn log_state(&self) -> Result<(u64, u64)> {
+        let txn = self.env.read_txn()?;
+        let state = self.tables[Table::Meta as usize].get(&txn, LOG_STATE_KEY)?;
+        state.map_or(Ok((0, 0)), |bytes| crate::decode(bytes, "the log's position"))
+    }
+
+    /// One fully synced transaction, in key order.
+    pub(super) fn commit(&self, overlay: &Overlay, last_sequence: u64, log_seed: u64) -> Result<()> {
+        let mut txn = self.env.write_txn()?;
+        let mut encoded = Vec::new();
+        for table in Table::ALL {
+            let database = self.tables[table as usize];
+            let last_key = database.last(&txn)?.map(|(key, _)| key.to_vec()).unwrap_or_default();
+            for (key, history) in overlay.rows(table).iter() {
+                // Appending is faster, and fills each page.
+                let beyond = **key > *last_key;
+                let value = if table.holds_sets() {
+                    let old = if beyond { None } else { database.get(&txn, key)? };
+                    set::rewrite(old, history, &mut encoded)?;
+                    Some(&encoded[..]).filter(|encoded| !encoded.is_empty())
+                } else {
+                    overlay::value(history).map(|value| &value[..])
+                };
+                match value {
+                    Some(value) if beyond => database.put_with_flags(&mut txn, PutFlags::APPEND, key, value)?,
+                    Some(value) => database.put(&mut txn, key, value)?,
+                    None if beyond => {}
+                    None => drop(database.delete(&mut txn, key)?),
+                }
+            }
+        }
+        self.tables[Table::Meta as usize].put(&mut txn, LOG_STATE_KEY, &crate::encode(&(last_sequence, log_seed)))?;
+        Ok(txn.commit()?)
+    }
+
+    /// A command that died while reading would otherwise stop page reuse for good.
+    pub(crate) fn clear_stale_readers(&self) -> Result<()> {
+        Ok(self.env.clear_stale_readers().map(drop)?)
+    }
+
+    pub(crate) fn size_bytes(&self) -> Result<u64> {
+        Ok(self.env.real_disk_size()?)
+    }
+}
+
+fn check_version(stamp: &[u8]) -> Result<()> {
+    match stamp.try_into().map(u32::from_be_bytes) {
+        Ok(FORMAT_VERSION) => Ok(()),
+        Ok(found) => Err(Error::Version { found, known: FORMAT_VERSION }),
+        Err(_) => Err(Error::Damaged("the format's version")),
+    }
+}

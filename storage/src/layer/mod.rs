@@ -1,0 +1,379 @@
+//! Ordered tables that are durable after one sync: a log and an overlay in front of LMDB.
+//!
+//! A write goes into the active overlay under a new sequence number, which readers ignore until [`Layer::sync`] has put
+//! it in the log. A full overlay is frozen, and [`Layer::flush`] moves it into LMDB in one sorted commit, while writes
+//! go on into a new overlay and the other log file. A log file is reused only after its overlay is in LMDB.
+
+mod base;
+mod log;
+mod overlay;
+mod reader;
+mod set;
+#[cfg(test)]
+mod tests;
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+pub(crate) use base::{Access, Base, DATA_FILE};
+use log::{Log, Step};
+pub(crate) use log::{LogFile, open_log_files};
+use overlay::{Op, Overlay};
+use parking_lot::{Condvar, Mutex, RwLock};
+pub(crate) use reader::{Reader, Seeker, Slice};
+pub(crate) use set::Set;
+
+use crate::{Error, Result};
+
+/// A table holds either plain values or, where it says so, sets of entry ids.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub(crate) enum Table {
+    Meta,
+    Records,
+    Uuids,
+    Values,
+    ValueChanges,
+    Changes,
+    Buckets,
+    Nodes,
+    ChildCounts,
+    BoundLiterals,
+    Bin,
+    /// Sets.
+    Tree,
+    /// Sets.
+    Links,
+    /// Sets.
+    Index,
+    /// Sets.
+    Marked,
+}
+
+impl Table {
+    pub(crate) const ALL: [Self; 15] = {
+        use Table::*;
+        [
+            Meta,
+            Records,
+            Uuids,
+            Values,
+            ValueChanges,
+            Changes,
+            Buckets,
+            Nodes,
+            ChildCounts,
+            BoundLiterals,
+            Bin,
+            Tree,
+            Links,
+            Index,
+            Marked,
+        ]
+    };
+
+    pub(crate) fn holds_sets(self) -> bool {
+        self >= Self::Tree
+    }
+}
+
+/// Names a write, so that its caller can wait until it is durable.
+#[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
+pub struct Ticket(u64);
+
+pub(crate) struct Layer {
+    base: Option<Base>,
+    log: Option<Log>,
+    /// An overlay is frozen once its writes have taken this much of the log.
+    overlay_bytes: u64,
+    // Locks are taken in the order of these fields.
+    writer: Mutex<Position>,
+    flushing: Mutex<()>,
+    syncing: Mutex<()>,
+    unsynced: Mutex<Unsynced>,
+    overlays: RwLock<Overlays>,
+    durable: AtomicU64,
+    full: AtomicBool,
+    /// Set by a failed sync, which may have lost data and so is never retried.
+    failure: OnceLock<String>,
+    disk_full: AtomicBool,
+    flush_wanted: (Mutex<bool>, Condvar),
+}
+
+/// Where the next write goes.
+#[derive(Clone, Copy, Default)]
+struct Position {
+    last_sequence: u64,
+    file: usize,
+    offset: u64,
+}
+
+#[derive(Default)]
+struct Unsynced {
+    bytes: Vec<u8>,
+    end: Position,
+}
+
+#[derive(Default)]
+struct Overlays {
+    active: Arc<Overlay>,
+    /// With the sequence of its last write.
+    frozen: Option<(Arc<Overlay>, u64)>,
+}
+
+impl Layer {
+    /// Replays the log into LMDB. `seed` must be random: it keeps records of earlier runs, and text that a client made
+    /// to look like one, from passing the checksum.
+    pub(crate) fn recover(base: Base, files: [Box<dyn LogFile>; 2], seed: u64, overlay_bytes: u64) -> Result<Self> {
+        let (applied, old_seed) = base.log_state()?;
+        let overlay = Overlay::default();
+        let last = log::replay(&files, applied, old_seed, |sequence, step| overlay.push(sequence, step))?;
+        base.commit(&overlay, last, seed)?;
+        Ok(Self::new(Some(base), Some(Log::new(files, seed)?), last, overlay_bytes))
+    }
+
+    /// Without a log, nothing is durable before a flush. Without a base too, everything stays in memory.
+    pub(crate) fn unlogged(base: Option<Base>, overlay_bytes: u64) -> Self {
+        Self::new(base, None, 0, overlay_bytes)
+    }
+
+    fn new(base: Option<Base>, log: Option<Log>, last_sequence: u64, overlay_bytes: u64) -> Self {
+        let position = Position { last_sequence, ..Position::default() };
+        Self {
+            base,
+            log,
+            overlay_bytes,
+            writer: Mutex::new(position),
+            flushing: Mutex::default(),
+            syncing: Mutex::default(),
+            unsynced: Mutex::new(Unsynced { bytes: Vec::new(), end: position }),
+            overlays: RwLock::default(),
+            durable: AtomicU64::new(last_sequence),
+            full: AtomicBool::new(false),
+            failure: OnceLock::new(),
+            disk_full: AtomicBool::new(false),
+            flush_wanted: Default::default(),
+        }
+    }
+
+    /// A copy in memory of what is durable in a layer that is all in memory.
+    pub(crate) fn fork(&self) -> Self {
+        let durable = self.durable.load(Ordering::Acquire);
+        let copy = Self::new(None, None, durable, self.overlay_bytes);
+        copy.overlays.write().active = Arc::new(self.overlays.read().active.copy_up_to(durable));
+        copy
+    }
+
+    pub(crate) fn base(&self) -> Option<&Base> {
+        self.base.as_ref()
+    }
+
+    /// A snapshot of what is durable.
+    pub(crate) fn read(&self) -> Result<Reader<'_>> {
+        self.reader(|| self.durable.load(Ordering::Acquire), false)
+    }
+
+    fn reader(&self, sequence: impl FnOnce() -> u64, writing: bool) -> Result<Reader<'_>> {
+        // While this lock is held, the active overlay cannot be frozen, so LMDB holds nothing newer than the overlays.
+        let overlays = self.overlays.read();
+        let sequence = sequence();
+        let active = (writing || !overlays.active.is_empty()).then(|| overlays.active.clone());
+        let frozen = overlays.frozen.as_ref().map(|(overlay, _)| overlay.clone());
+        Ok(Reader::new(self.base.as_ref().map(Base::read).transpose()?, [active, frozen], sequence))
+    }
+
+    /// Runs `work` as the only writer. If it fails, it leaves no trace. Either way, its outcome may rest on writes that
+    /// are not durable yet, and must not be shown before the ticket is.
+    pub(crate) fn write<T>(&self, work: impl FnOnce(Reader<'_>, &Writer) -> Result<T>) -> (Result<T>, Ticket) {
+        let mut position = self.writer.lock();
+        let outcome = self.write_at(&mut position, work);
+        (outcome, Ticket(position.last_sequence))
+    }
+
+    fn write_at<T>(&self, position: &mut Position, work: impl FnOnce(Reader<'_>, &Writer) -> Result<T>) -> Result<T> {
+        self.check_sound()?;
+        if self.disk_full.load(Ordering::Relaxed) && self.overlays.read().frozen.is_some() {
+            return Err(Error::DiskFull);
+        }
+        if position.offset >= self.overlay_bytes {
+            self.rotate(position)?;
+        }
+        let sequence = position.last_sequence + 1;
+        let overlay = self.overlays.read().active.clone();
+        let mut writer = Writer { overlay, sequence, steps: RefCell::new(Vec::with_capacity(4096)) };
+        let outcome = work(self.reader(|| sequence, true)?, &writer)?;
+        let steps = writer.steps.get_mut();
+        if steps.is_empty() {
+            return Ok(outcome);
+        }
+        let end = Position { last_sequence: sequence, offset: position.offset + log::record_bytes(steps), ..*position };
+        if let Some(log) = &self.log {
+            self.note_space(log.reserve(end.file, end.offset))?;
+        }
+        let mut unsynced = self.unsynced.lock();
+        if let Some(log) = &self.log {
+            log.frame(sequence, steps, &mut unsynced.bytes);
+        }
+        (unsynced.end, *position) = (end, end);
+        self.full.store(end.offset >= self.overlay_bytes, Ordering::Relaxed);
+        steps.clear();
+        Ok(outcome)
+    }
+
+    /// Whether the next write may have to wait for the disk.
+    pub(crate) fn is_full(&self) -> bool {
+        self.full.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn is_durable(&self, ticket: Ticket) -> bool {
+        self.durable.load(Ordering::Acquire) >= ticket.0
+    }
+
+    /// The last durable write.
+    pub(crate) fn durable(&self) -> Ticket {
+        Ticket(self.durable.load(Ordering::Acquire))
+    }
+
+    /// Makes every write so far durable, with one sync, and then shows it to readers.
+    pub(crate) fn sync(&self) -> Result<()> {
+        let _syncing = self.syncing.lock();
+        self.check_sound()?;
+        let (bytes, end) = {
+            let mut unsynced = self.unsynced.lock();
+            (std::mem::take(&mut unsynced.bytes), unsynced.end)
+        };
+        if let Some(log) = self.log.as_ref().filter(|_| !bytes.is_empty()) {
+            log.write(end.file, end.offset - bytes.len() as u64, &bytes).map_err(|error| self.fail(&error.into()))?;
+        }
+        self.durable.store(end.last_sequence, Ordering::Release);
+        Ok(())
+    }
+
+    /// Freezes the active overlay. If the one before it is not in LMDB yet, this is where writers wait.
+    fn rotate(&self, position: &mut Position) -> Result<()> {
+        self.sync()?;
+        self.flush()?;
+        let mut overlays = self.overlays.write();
+        overlays.frozen = Some((std::mem::take(&mut overlays.active), position.last_sequence));
+        drop(overlays);
+        *position = Position { file: 1 - position.file, offset: 0, ..*position };
+        self.full.store(false, Ordering::Relaxed);
+        self.wake_flusher();
+        Ok(())
+    }
+
+    /// Moves the frozen overlay, if there is one, into LMDB.
+    pub(crate) fn flush(&self) -> Result<()> {
+        let _flushing = self.flushing.lock();
+        self.check_sound()?;
+        let (Some(base), Some((overlay, last))) = (&self.base, self.overlays.read().frozen.clone()) else {
+            return Ok(());
+        };
+        self.note_space(base.commit(&overlay, last, self.log.as_ref().map_or(0, Log::seed)))?;
+        self.overlays.write().frozen = None;
+        Ok(())
+    }
+
+    /// Moves every write so far into LMDB.
+    pub(crate) fn checkpoint(&self) -> Result<()> {
+        self.flush()?;
+        let mut position = self.writer.lock();
+        if position.offset > 0 && self.base.is_some() {
+            self.rotate(&mut position)?;
+        }
+        drop(position);
+        self.flush()
+    }
+
+    /// Finds out whether a disk that was full has room again.
+    pub(crate) fn probe_space(&self) -> Result<()> {
+        self.flush()?;
+        let position = self.writer.lock();
+        match &self.log {
+            Some(log) => self.note_space(log.extend(position.file)),
+            None => Ok(()),
+        }
+    }
+
+    /// Leaves everything in LMDB, and the log empty. Later writes fail.
+    pub(crate) fn close(&self) -> Result<()> {
+        let mut position = self.writer.lock();
+        if position.offset > 0 {
+            self.rotate(&mut position)?;
+        }
+        self.flush()?;
+        self.failure.get_or_init(|| "the node is stopping".into());
+        Ok(self.log.as_ref().map_or(Ok(()), Log::clear)?)
+    }
+
+    pub(crate) fn wake_flusher(&self) {
+        *self.flush_wanted.0.lock() = true;
+        self.flush_wanted.1.notify_one();
+    }
+
+    /// Returns whether it was woken before the time was up.
+    pub(crate) fn await_flush_wanted(&self, patience: std::time::Duration) -> bool {
+        let mut wanted = self.flush_wanted.0.lock();
+        if !*wanted {
+            self.flush_wanted.1.wait_for(&mut wanted, patience);
+        }
+        std::mem::take(&mut wanted)
+    }
+
+    pub(crate) fn is_disk_full(&self) -> bool {
+        self.disk_full.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn check_sound(&self) -> Result<()> {
+        self.failure.get().map_or(Ok(()), |cause| Err(Error::Halted(cause.clone())))
+    }
+
+    /// A lack of space has overwritten nothing, and can be tried again. Any other fault of the disk is final.
+    fn note_space(&self, outcome: Result<()>) -> Result<()> {
+        let full = matches!(outcome, Err(Error::DiskFull));
+        if self.disk_full.load(Ordering::Relaxed) != full {
+            self.disk_full.store(full, Ordering::Relaxed);
+        }
+        outcome.map_err(|error| if full { error } else { self.fail(&error) })
+    }
+
+    fn fail(&self, cause: &Error) -> Error {
+        Error::Halted(self.failure.get_or_init(|| cause.to_string()).clone())
+    }
+}
+
+/// Makes the changes of one write. The reader that comes with it sees them at once.
+pub(crate) struct Writer {
+    overlay: Arc<Overlay>,
+    sequence: u64,
+    /// What goes into the log, and what is undone if the write does not get that far.
+    steps: RefCell<Vec<u8>>,
+}
+
+impl Writer {
+    pub(crate) fn put(&self, table: Table, key: &[u8], value: &[u8]) {
+        self.step(Step { table, key, op: Op::Put(value) });
+    }
+
+    pub(crate) fn delete(&self, table: Table, key: &[u8]) {
+        self.step(Step { table, key, op: Op::Delete });
+    }
+
+    /// Puts `id` into the set, or takes it out.
+    pub(crate) fn mark(&self, table: Table, key: &[u8], id: u32, member: bool) {
+        self.step(Step { table, key, op: Op::Mark(id, member) });
+    }
+
+    fn step(&self, step: Step<'_>) {
+        step.encode(&mut self.steps.borrow_mut());
+        self.overlay.push(self.sequence, step);
+    }
+}
+
+/// Undoing here covers a panic too.
+impl Drop for Writer {
+    fn drop(&mut self) {
+        log::steps(self.steps.get_mut()).for_each(|step| self.overlay.pop(step.table, step.key));
+    }
+}

@@ -1,0 +1,101 @@
+//! The operational attributes that are worked out when they are read.
+
+use std::ops::ControlFlow;
+
+use replication::Csn;
+use schema::{AttributeType, format_time};
+
+use super::Entry;
+use crate::Result;
+use crate::tree::{SUFFIX, TOP};
+
+pub const SUBSCHEMA_DN: &str = "cn=Subschema";
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Derived {
+    StructuralObjectClass,
+    EntryUuid,
+    CreatorsName,
+    CreateTimestamp,
+    EntryCsn,
+    ModifiersName,
+    ModifyTimestamp,
+    ContextCsn,
+    MemberOf,
+    EntryDn,
+    SubschemaSubentry,
+    HasSubordinates,
+}
+
+const NAMES: [(Derived, &str); 12] = [
+    (Derived::StructuralObjectClass, "structuralObjectClass"),
+    (Derived::EntryUuid, "entryUUID"),
+    (Derived::CreatorsName, "creatorsName"),
+    (Derived::CreateTimestamp, "createTimestamp"),
+    (Derived::EntryCsn, "entryCSN"),
+    (Derived::ModifiersName, "modifiersName"),
+    (Derived::ModifyTimestamp, "modifyTimestamp"),
+    (Derived::ContextCsn, "contextCSN"),
+    (Derived::MemberOf, "memberOf"),
+    (Derived::EntryDn, "entryDN"),
+    (Derived::SubschemaSubentry, "subschemaSubentry"),
+    (Derived::HasSubordinates, "hasSubordinates"),
+];
+
+impl Derived {
+    pub fn all() -> impl Iterator<Item = Self> {
+        NAMES.into_iter().map(|(derived, _)| derived)
+    }
+
+    #[inline]
+    pub fn of(kind: &AttributeType) -> Option<Self> {
+        kind.operational.then(|| NAMES.iter().find(|(_, name)| *name == kind.name).map(|&(derived, _)| derived))?
+    }
+
+    pub fn name(self) -> &'static str {
+        NAMES[self as usize].1
+    }
+}
+
+impl Entry<'_> {
+    /// Shows `visit` each value, until it breaks.
+    pub fn visit_derived(
+        &self,
+        derived: Derived,
+        visit: &mut impl FnMut(&[u8]) -> ControlFlow<()>,
+    ) -> Result<ControlFlow<()>> {
+        let snapshot = self.snapshot;
+        let time = |unix_seconds| format_time(unix_seconds).into_bytes();
+        let csn = |csn: Csn| csn.to_string().into_bytes();
+        let value = match derived {
+            Derived::EntryUuid => return Ok(visit(self.uuid().hyphenated().encode_lower(&mut [0; 36]).as_bytes())),
+            Derived::SubschemaSubentry => return Ok(visit(SUBSCHEMA_DN.as_bytes())),
+            Derived::EntryDn => Some(self.dn()),
+            Derived::StructuralObjectClass => {
+                snapshot.schema().structural_class(self.classes()).map(|class| class.name.clone().into())
+            }
+            Derived::HasSubordinates => {
+                let group = if self.node.above == TOP { [SUFFIX][..].into() } else { snapshot.group_of(self.id)? };
+                return Ok(visit(if snapshot.has_children(&group)? { b"TRUE" } else { b"FALSE" }));
+            }
+            Derived::ContextCsn if self.node.above == TOP => {
+                return Ok(snapshot.totals()?.summary.cookie.iter().try_for_each(|value| visit(&csn(value))));
+            }
+            Derived::ContextCsn => None,
+            _ if self.is_glue() => None,
+            Derived::MemberOf => return snapshot.visit_dns(&snapshot.groups_of(self)?, |parts| visit(&parts.concat())),
+            Derived::ModifyTimestamp => Some(time(self.row.modified_unix_seconds())),
+            Derived::CreateTimestamp => self.row.head()?.created.map(|fact| time(fact.value.unix_seconds)),
+            Derived::CreatorsName => {
+                self.row.head()?.created.map(|fact| fact.value.dn.to_vec()).filter(|dn| !dn.is_empty())
+            }
+            Derived::ModifiersName => {
+                let head = self.row.head()?;
+                head.touched.or(head.created).map(|fact| fact.value.dn.to_vec()).filter(|dn| !dn.is_empty())
+            }
+            // Each client write to the attributes leaves a `touched` fact, so the head has the highest CSN.
+            Derived::EntryCsn => self.row.head()?.csns().max().map(csn),
+        };
+        Ok(value.map_or(ControlFlow::Continue(()), |value| visit(&value)))
+    }
+}

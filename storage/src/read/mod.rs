@@ -1,0 +1,103 @@
+//! What clients see.
+
+mod derived;
+mod entry;
+mod groups;
+mod matching;
+mod search;
+mod selection;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub use derived::{Derived, SUBSCHEMA_DN};
+pub use entry::Entry;
+pub(crate) use entry::classes;
+use foldhash::HashMap;
+use replication::Bytes;
+use replication::link::Holding;
+use roaring::RoaringBitmap;
+use schema::Schema;
+pub use search::{Scope, Search, Walk};
+pub use selection::Selection;
+
+use crate::index::Catalog;
+use crate::keys::Id;
+use crate::layer::Reader;
+use crate::tree::Path;
+use crate::{Refusal, Result, Settings, Totals};
+
+/// The directory at one moment.
+pub struct Snapshot<'a> {
+    pub(crate) rows: Reader<'a>,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) cache: RefCell<Cache>,
+    whole: &'a AtomicBool,
+}
+
+/// What one search would otherwise work out again for each entry.
+#[derive(Default)]
+pub(crate) struct Cache {
+    pub(crate) paths: HashMap<Id, Option<Rc<Path>>>,
+    memberships: HashMap<Bytes, Rc<RoaringBitmap>>,
+    scratch: Vec<u8>,
+}
+
+/// Which attributes of one entry a client may read. The rest are neither returned nor matched.
+pub trait Readable {
+    fn allows(&self, description: &[u8]) -> bool;
+
+    /// Whether it allows every user attribute that is not a [secret](crate::is_secret), so that they can be copied as
+    /// one block.
+    fn allows_all_plain(&self) -> bool;
+}
+
+pub struct Everything;
+
+impl Readable for Everything {
+    fn allows(&self, _: &[u8]) -> bool {
+        true
+    }
+
+    fn allows_all_plain(&self) -> bool {
+        true
+    }
+}
+
+impl<'a> Snapshot<'a> {
+    pub(crate) fn new(rows: Reader<'a>, catalog: Arc<Catalog>, whole: &'a AtomicBool) -> Self {
+        Self { rows, catalog, cache: RefCell::default(), whole }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.catalog.settings
+    }
+
+    pub fn schema(&self) -> &Schema {
+        &self.catalog.settings.schema
+    }
+
+    pub fn totals(&self) -> Result<Totals> {
+        Totals::read(&self.rows)
+    }
+
+    /// Refuses while a first copy is under way: some clients delete their own copy of a user whom they do not find.
+    pub fn check_available(&self) -> Result<()> {
+        if !self.whole.load(Ordering::Relaxed) {
+            match self.totals()?.summary.holding {
+                Holding::Empty => {}
+                Holding::Copying { .. } => return Err(Refusal::Unavailable.into()),
+                Holding::Whole => self.whole.store(true, Ordering::Relaxed),
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn forget_cached(&self) {
+        let mut cache = self.cache.borrow_mut();
+        cache.paths.clear();
+        cache.memberships.clear();
+    }
+}

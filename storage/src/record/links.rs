@@ -1,0 +1,101 @@
+//! Keeps the sets that say who is a member of what, in both directions. They cover live records only.
+
+use std::collections::BTreeSet;
+
+use replication::{Attribute, KeyKind, Name, Uuid, ValueKey};
+use roaring::RoaringBitmap;
+
+use super::row::{self, Stored};
+use crate::keys::{self, Id, Mark};
+use crate::layer::Table;
+use crate::{Result, Transaction};
+
+/// What the loaded values of one attribute contribute.
+#[derive(Default)]
+struct Links<'a> {
+    targets: BTreeSet<Uuid>,
+    bound: BTreeSet<(Uuid, &'a ValueKey)>,
+    literals: BTreeSet<&'a [u8]>,
+}
+
+impl<'a> Links<'a> {
+    fn of(attribute: Option<&'a Attribute>) -> Self {
+        let mut links = Self::default();
+        for (attribute, key) in attribute.iter().flat_map(|&all| all.values.present().map(move |(key, _)| (all, key))) {
+            let target = attribute.target(key);
+            links.targets.extend(target);
+            match (key.kind(), target) {
+                (KeyKind::Literal(_), Some(target)) => drop(links.bound.insert((target, key))),
+                (KeyKind::Literal(form), None) => drop(links.literals.insert(form)),
+                _ => {}
+            }
+        }
+        links
+    }
+}
+
+impl Transaction<'_> {
+    /// The value rows must be written already.
+    pub(super) fn update_links(&self, id: Id, old: &Stored, new: &Stored) -> Result<()> {
+        let names: BTreeSet<&Name> = old.large.iter().chain(&new.large).map(|large| &large.name).collect();
+        for name in names {
+            let [before, after] = [old, new]
+                .map(|stored| Links::of(stored.record.attributes.get(name).filter(|_| stored.record.head.is_live())));
+            for form in before.literals.symmetric_difference(&after.literals) {
+                self.out.mark(Table::Links, &keys::literal(name, form), id, after.literals.contains(form));
+            }
+            for &(target, key) in before.bound.difference(&after.bound) {
+                self.out.delete(Table::BoundLiterals, &keys::bound_literal(id, name, target, key));
+            }
+            for &(target, key) in after.bound.difference(&before.bound) {
+                self.out.put(Table::BoundLiterals, &keys::bound_literal(id, name, target, key), &[]);
+            }
+            let members = keys::members(id, name);
+            for &target in before.targets.symmetric_difference(&after.targets) {
+                // A link and any number of bound literals can name one entry, and not all of them are loaded.
+                let linked = after.targets.contains(&target)
+                    || new.record.head.is_live() && !self.keys_following(id, name, target)?.is_empty();
+                let (target, _) = self.id_for(target)?;
+                self.out.mark(Table::Links, &members, target, linked);
+                self.out.mark(Table::Links, &keys::groups(target, Some(name)), id, linked);
+            }
+        }
+        Ok(())
+    }
+
+    /// The keys of a live record's values that follow `target`.
+    pub(crate) fn keys_following(&self, id: Id, name: &Name, target: Uuid) -> Result<Vec<ValueKey>> {
+        let link = self.value_row(id, name, &ValueKey::link(target))?;
+        let mut found: Vec<_> = link.filter(|(_, fact)| fact.value.is_some()).map(|(key, _)| key).into_iter().collect();
+        let prefix = keys::bound_literal(id, name, target, &[]);
+        for row in self.rows.rows(Table::BoundLiterals, &prefix, &[])? {
+            found.extend(self.value_row(id, name, &row?.0[prefix.len()..])?.map(|(key, _)| key));
+        }
+        Ok(found)
+    }
+
+    /// These entries have a new DN, or have appeared or gone, so their groups show other values now. A group may have
+    /// lost its last member, and clients that poll by `modifyTimestamp` must look at it again.
+    pub(super) fn touch_groups_of(&self, members: &RoaringBitmap, raise_timestamp: bool) -> Result<()> {
+        let mut groups = RoaringBitmap::new();
+        for member in members {
+            for set in self.rows.sets(Table::Links, &keys::groups(member, None), &[])? {
+                set?.1.add_to(&mut groups)?;
+            }
+        }
+        for id in groups {
+            let Some(old) = self.row(id)? else { continue };
+            let before = old.modified_unix_seconds();
+            let modified = if raise_timestamp { before.max(self.now_unix_seconds()) } else { before };
+            let suspect = old.is_suspect() || !self.violations(id, &old)?.is_empty();
+            if (modified, suspect) != (before, old.is_suspect()) {
+                let mut bytes = old.bytes().to_vec();
+                row::patch(&mut bytes, modified, suspect);
+                self.out.put(Table::Records, &id.to_be_bytes(), &bytes);
+                self.mark(Mark::Suspect, id, suspect);
+                self.update_modified_term(id, before, modified);
+            }
+        }
+        Ok(())
+    }
+}

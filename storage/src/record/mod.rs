@@ -1,0 +1,9 @@
+//! How records are stored, and the one way in which they change.
+
+mod apply;
+pub mod ber;
+pub(crate) mod large;
+mod links;
+pub(crate) mod row;
+
+pub(crate) use apply::{Applied, is_contested};

@@ -1,0 +1,62 @@
+//! What the store needs to know from the node's config.
+
+use std::sync::Arc;
+
+use replication::{Name, ServerId};
+use schema::{AttributeType, Dn, Schema};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone)]
+pub struct Settings {
+    pub server: ServerId,
+    pub suffix: Dn,
+    pub schema: Arc<Schema>,
+    /// The DN-valued attributes whose values follow their entry.
+    pub link_attributes: Vec<Name>,
+    pub indexes: Vec<(Arc<AttributeType>, IndexKind)>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub enum IndexKind {
+    /// Its terms are in order, so it also serves ranges and a substring filter's initial part.
+    Equality,
+    Substring,
+    Presence,
+}
+
+/// `entryUUID` and `memberOf` need no index of their own.
+const EQUALITY: [&str; 13] = [
+    "objectClass",
+    "uid",
+    "cn",
+    "sn",
+    "givenName",
+    "mail",
+    "member",
+    "uniqueMember",
+    "memberUid",
+    "uidNumber",
+    "gidNumber",
+    "createTimestamp",
+    "modifyTimestamp",
+];
+const SUBSTRING: [&str; 5] = ["cn", "sn", "givenName", "uid", "mail"];
+const LINKS: [&str; 3] = ["member", "uniqueMember", "owner"];
+
+impl Settings {
+    /// With the default indexes and link attributes.
+    pub fn new(server: ServerId, suffix: Dn, schema: Arc<Schema>) -> Self {
+        let wanted = EQUALITY
+            .map(|name| (name, IndexKind::Equality))
+            .into_iter()
+            .chain(SUBSTRING.map(|name| (name, IndexKind::Substring)));
+        let indexes =
+            wanted.filter_map(|(name, kind)| Some((schema.attribute(name.as_bytes())?.clone(), kind))).collect();
+        Self { server, suffix, schema, link_attributes: LINKS.map(|name| Name::new(name.as_bytes())).into(), indexes }
+    }
+
+    /// An attribute with options holds plain values.
+    pub(crate) fn is_link(&self, description: &[u8]) -> bool {
+        self.link_attributes.iter().any(|name| name.eq_ignore_ascii_case(description))
+    }
+}

@@ -1,0 +1,106 @@
+//! Each record's place and role, sixteen to a row, so that the DNs of a large group's members come from few rows.
+//!
+//! A row has, for each of its ids, a byte of flags, the id above, and where the RDN ends; then the RDNs.
+
+use super::{NOWHERE, SUFFIX, TOP};
+use crate::keys::Id;
+use crate::layer::{Seeker, Table};
+use crate::{Error, Result, Snapshot, Transaction};
+
+const PER_ROW: usize = 16;
+const SLOT_BYTES: usize = 9;
+const SHARED: u8 = 8;
+const DISPLACED: u8 = 16;
+
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub(crate) enum Role {
+    /// Not created yet, or deleted and without live descendants.
+    #[default]
+    Absent,
+    Holder,
+    /// Live, but another record holds the DN.
+    Twin,
+    /// Deleted, and stands for a DN that has live descendants and no holder.
+    Glue,
+    /// Deleted, with live descendants, at a DN that another record stands for.
+    Behind,
+}
+
+impl Role {
+    pub(crate) fn is_shown(self) -> bool {
+        matches!(self, Self::Holder | Self::Glue)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub(crate) struct Node {
+    pub(crate) role: Role,
+    /// The parent as shown.
+    pub(crate) above: Id,
+    /// Other records are present at the same DN.
+    pub(crate) shared: bool,
+    /// Stands under the suffix because its move closed a cycle.
+    pub(crate) displaced: bool,
+}
+
+/// Reads nodes, and fastest in rising order of id.
+pub(crate) struct Nodes<'r>(Seeker<'r>);
+
+impl Nodes<'_> {
+    /// The node, and its RDN as text.
+    #[inline]
+    pub(crate) fn get(&mut self, id: Id) -> Result<(Node, &[u8])> {
+        let (mut node, rdn) = match self.0.get(id / PER_ROW as Id)? {
+            Some(row) => read_slot(row, id as usize % PER_ROW).ok_or(Error::Damaged("the tree"))?,
+            None => (Node { above: NOWHERE, ..Node::default() }, &[][..]),
+        };
+        if id == SUFFIX {
+            node.above = TOP;
+        }
+        Ok((node, rdn))
+    }
+}
+
+#[inline]
+fn read_slot(row: &[u8], slot: usize) -> Option<(Node, &[u8])> {
+    let (slots, rdns) = row.split_first_chunk::<{ PER_ROW * SLOT_BYTES }>()?;
+    let number = |at: usize| slots[at..].first_chunk().copied().map(u32::from_le_bytes);
+    let at = slot * SLOT_BYTES;
+    let flags = slots[at];
+    let role = *[Role::Absent, Role::Holder, Role::Twin, Role::Glue, Role::Behind].get(usize::from(flags & 7))?;
+    let node = Node { role, above: number(at + 1)?, shared: flags & SHARED != 0, displaced: flags & DISPLACED != 0 };
+    let start = if slot == 0 { 0 } else { number(at - 4)? };
+    Some((node, rdns.get(start as usize..number(at + 5)? as usize)?))
+}
+
+impl Snapshot<'_> {
+    pub(crate) fn nodes(&self) -> Nodes<'_> {
+        Nodes(Seeker::new(&self.rows, Table::Nodes))
+    }
+
+    pub(crate) fn node(&self, id: Id) -> Result<Node> {
+        Ok(self.nodes().get(id)?.0)
+    }
+}
+
+impl Transaction<'_> {
+    /// Without an RDN, the node keeps the one it has.
+    pub(super) fn write_node(&self, id: Id, node: Node, rdn: Option<&[u8]>) -> Result<()> {
+        let (first, mut nodes) = (id - id % PER_ROW as Id, self.nodes());
+        let mut row = Vec::with_capacity(1024);
+        row.resize(PER_ROW * SLOT_BYTES, 0);
+        for slot in 0..PER_ROW {
+            let (old, old_rdn) = nodes.get(first + slot as Id)?;
+            let (node, rdn) = if first + slot as Id == id { (node, rdn.unwrap_or(old_rdn)) } else { (old, old_rdn) };
+            row.extend_from_slice(rdn);
+            let end = (row.len() - PER_ROW * SLOT_BYTES) as u32;
+            let slot = &mut row[slot * SLOT_BYTES..][..SLOT_BYTES];
+            slot[0] =
+                node.role as u8 | if node.shared { SHARED } else { 0 } | if node.displaced { DISPLACED } else { 0 };
+            slot[1..5].copy_from_slice(&node.above.to_le_bytes());
+            slot[5..].copy_from_slice(&end.to_le_bytes());
+        }
+        self.out.put(Table::Nodes, &(first / PER_ROW as Id).to_be_bytes(), &row);
+        Ok(())
+    }
+}

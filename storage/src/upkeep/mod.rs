@@ -1,0 +1,1 @@
+//! What an admin does to the records: conflicts, the recycle bin, and checking the store.
