@@ -40,6 +40,7 @@ pub fn run(args: &Args) -> CommandResult {
         host: host.to_ascii_lowercase(),
         ldap_port: args.ldap_port.unwrap_or(ldap_port),
         ldaps_port: args.ldaps_port.unwrap_or(ldaps_port),
+        peers: None,
     };
     let nodes = match args.hosts.as_slice() {
         // Ports that need no privilege, since this is for trying things out.
@@ -98,6 +99,8 @@ pub struct Node {
     pub host: String,
     pub ldap_port: u16,
     pub ldaps_port: u16,
+    /// What it dials, if not every node by its own address.
+    pub peers: Option<Vec<PeerUrl>>,
 }
 
 impl Cluster {
@@ -133,7 +136,7 @@ impl Cluster {
     }
 
     fn check(&self) -> Result<(), InitError> {
-        if !self.suffix.split_once('=').is_some_and(|(name, value)| !name.trim().is_empty() && !value.is_empty()) {
+        if !schema::Schema::builtin().parse_dn(self.suffix.as_bytes()).is_ok_and(|dn| !dn.is_root()) {
             return Err(InitError::Suffix(self.suffix.clone()));
         }
         if !(1..=4095).contains(&self.nodes.len()) {
@@ -160,8 +163,8 @@ impl Cluster {
         let address = |port| Address { host: node.listen_host(), port };
         let ldap = quoted(ListenUrl::Ldap(address(node.ldap_port)));
         let ldaps = quoted(ListenUrl::Ldaps(address(node.ldaps_port)));
-        let peers: Vec<_> = self.nodes.iter().map(|node| quoted(node.peer_url())).collect();
-        let peers = peers.join(", ");
+        let peers = node.peers.clone().unwrap_or_else(|| self.nodes.iter().map(Node::peer_url).collect());
+        let peers = peers.iter().map(quoted).collect::<Vec<_>>().join(", ");
         let off = if self.nodes.len() == 1 { "# " } else { "" };
         format!(
             r#"# One dirmesh node. Relative paths start at this file's folder.
@@ -243,7 +246,13 @@ pub(crate) mod tests {
     use crate::config::Config;
 
     pub(crate) fn cluster_of(hosts: &[&str]) -> Cluster {
-        let node = |host: &&str| Node { name: (*host).into(), host: (*host).into(), ldap_port: 389, ldaps_port: 636 };
+        let node = |host: &&str| Node {
+            name: (*host).into(),
+            host: (*host).into(),
+            ldap_port: 389,
+            ldaps_port: 636,
+            peers: None,
+        };
         let admin_hash = "{SHA}AAAAAAAAAAAAAAAAAAAAAAAAAAA=".into();
         Cluster { suffix: "dc=example".into(), admin_hash, nodes: hosts.iter().map(node).collect() }
     }

@@ -1,0 +1,119 @@
+//! What all the tasks of a running node share, and the way their writes share a sync.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use replication::Uuid;
+use storage::{Store, Ticket, Transaction};
+use tokio::sync::{Mutex, watch};
+use tokio::task::block_in_place;
+
+use crate::clock;
+use crate::password::Pool;
+use crate::peer::Peers;
+use crate::setup::Setup;
+
+/// Slow password checks that may wait for a thread before more are answered with `busy`.
+const MAX_WAITING_HASHES: usize = 1024;
+
+pub struct Node {
+    pub store: Store,
+    pub passwords: Pool,
+    pub peers: Peers,
+    /// Random, and new at each start.
+    pub instance: Uuid,
+    setup: watch::Sender<Arc<Setup>>,
+    started: Instant,
+    /// Writers queue here, where waiting blocks no thread, rather than at the store's own lock.
+    writing: Mutex<()>,
+    syncing: Mutex<()>,
+    commits: watch::Sender<()>,
+    stop: watch::Sender<bool>,
+}
+
+impl Node {
+    pub fn open(setup: Setup) -> storage::Result<Self> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Ok(Self {
+            store: Store::open(&setup.config.data_dir, setup.store.clone())?,
+            // Half the cores at most, so that a flood of binds leaves room for searches.
+            passwords: Pool::new(cores.div_ceil(2), MAX_WAITING_HASHES),
+            peers: Peers::default(),
+            instance: Uuid::new_v4(),
+            setup: watch::Sender::new(Arc::new(setup)),
+            started: Instant::now(),
+            writing: Mutex::default(),
+            syncing: Mutex::default(),
+            commits: watch::Sender::default(),
+            stop: watch::Sender::default(),
+        })
+    }
+
+    pub fn setup(&self) -> Arc<Setup> {
+        self.setup.borrow().clone()
+    }
+
+    /// Applies new settings to the store, and to every request from now on.
+    pub async fn reconfigure(&self, setup: Setup) -> storage::Result<()> {
+        let _turn = self.writing.lock().await;
+        block_in_place(|| self.store.reconfigure(setup.store.clone()))?;
+        self.setup.send_replace(Arc::new(setup));
+        Ok(())
+    }
+
+    /// By a clock that never steps.
+    pub fn uptime(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    /// Runs a short write on the caller's task, and returns once it is durable. A refusal waits too, since it may rest
+    /// on an earlier write that is not durable yet.
+    pub async fn write<T>(&self, work: impl FnOnce(&Transaction<'_>) -> storage::Result<T>) -> storage::Result<T> {
+        self.write_as(false, work).await
+    }
+
+    /// The same for a write that may take long, which then must not hold up the other tasks of its thread.
+    pub async fn write_long<T>(&self, work: impl FnOnce(&Transaction<'_>) -> storage::Result<T>) -> storage::Result<T> {
+        self.write_as(true, work).await
+    }
+
+    async fn write_as<T>(
+        &self,
+        long: bool,
+        work: impl FnOnce(&Transaction<'_>) -> storage::Result<T>,
+    ) -> storage::Result<T> {
+        let turn = self.writing.lock().await;
+        let write = || self.store.write(clock::unix_micros(), work);
+        let (outcome, ticket) = if long || self.store.is_congested() { block_in_place(write) } else { write() };
+        drop(turn);
+        self.make_durable(ticket).await?;
+        outcome
+    }
+
+    /// Whoever comes first syncs for all who have written by then.
+    async fn make_durable(&self, ticket: Ticket) -> storage::Result<()> {
+        if !self.store.is_durable(ticket) {
+            let _turn = self.syncing.lock().await;
+            if !self.store.is_durable(ticket) {
+                block_in_place(|| self.store.sync())?;
+            }
+        }
+        self.commits.send_replace(());
+        Ok(())
+    }
+
+    /// Changes after each write has become durable.
+    pub fn commits(&self) -> watch::Receiver<()> {
+        self.commits.subscribe()
+    }
+
+    /// Resolves once the node has been told to stop.
+    pub async fn stopping(&self) {
+        // The sender lives as long as `self`, so this cannot fail.
+        let _ = self.stop.subscribe().wait_for(|&stop| stop).await;
+    }
+
+    pub fn stop(&self) {
+        self.stop.send_replace(true);
+    }
+}

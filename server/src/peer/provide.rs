@@ -1,0 +1,66 @@
+//! Serves a peer that has dialled this node.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use replication::link::{LinkError, Provider, Request, Response};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::task::block_in_place;
+use tokio::time::sleep;
+
+use super::PeerError;
+use super::transport::{self, Inbox, Outbox};
+use crate::clock;
+use crate::node::Node;
+
+/// The peer must have proved its certificate.
+pub async fn provide<S: AsyncRead + AsyncWrite + Send + 'static>(node: Arc<Node>, stream: S, from: SocketAddr) {
+    let (mut inbox, outbox) = transport::open(stream, node.setup().timing());
+    let outcome = tokio::select! {
+        outcome = serve(&node, &mut inbox, &outbox) => outcome,
+        () = node.stopping() => Ok(()),
+    };
+    match outcome {
+        Ok(()) => {}
+        Err(error @ (PeerError::Closed | PeerError::Tls(_) | PeerError::Link(LinkError::Silent(_)))) => {
+            tracing::debug!("the peer at {from} has gone: {error}");
+        }
+        Err(error) => node.peers.complain(from.ip(), &error),
+    }
+}
+
+async fn serve<S: AsyncRead>(node: &Node, inbox: &mut Inbox<S>, outbox: &Outbox) -> Result<(), PeerError> {
+    let setup = node.setup();
+    let identity = setup.identity(node.instance);
+    let (mut provider, greeting) = Provider::new(identity.clone(), setup.timing());
+    outbox.send(&[greeting]).await?;
+    let (mut commits, mut may_have_more, mut caught_up) = (node.commits(), false, false);
+    loop {
+        let heartbeat = provider.deadline().map(|deadline| deadline.saturating_sub(node.uptime()));
+        tokio::select! {
+            biased;
+            received = inbox.receive::<Request>() => {
+                received?.1.into_iter().try_for_each(|request| provider.receive(request))?;
+                may_have_more = true;
+            }
+            room = outbox.room(), if may_have_more => {
+                commits.mark_unchanged();
+                let mut poll = || provider.poll(&node.store.snapshot()?, node.uptime(), clock::unix_millis());
+                let response = if caught_up { poll() } else { block_in_place(poll) }?;
+                caught_up |= matches!(response, Some(Response::CaughtUp(_)));
+                may_have_more = response.is_some();
+                if may_have_more {
+                    room?.send(transport::encode(response.as_slice()));
+                }
+            }
+            _ = commits.changed(), if !may_have_more => may_have_more = true,
+            () = sleep(heartbeat.unwrap_or_default()), if !may_have_more && heartbeat.is_some() => {
+                // The peer learns of a new schema by dialling again.
+                if node.setup().identity(node.instance) != identity {
+                    return Ok(());
+                }
+                may_have_more = true;
+            }
+        }
+    }
+}
