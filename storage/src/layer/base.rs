@@ -88,9 +88,9 @@ impl Base {
         for table in Table::ALL {
             let database = self.tables[table as usize];
             let last_key = database.last(&txn)?.map(|(key, _)| key.to_vec()).unwrap_or_default();
-            for (key, history) in overlay.rows(table).iter() {
+            for (key, history) in overlay.rows(table).sorted() {
                 // Appending is faster, and fills each page.
-                let beyond = **key > *last_key;
+                let beyond = *key > *last_key;
                 let value = if table.holds_sets() {
                     let old = if beyond { None } else { database.get(&txn, key)? };
                     set::rewrite(old, history, &mut encoded)?;

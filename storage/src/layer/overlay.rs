@@ -1,10 +1,13 @@
 //! Writes that are not in LMDB yet. Each key keeps its history, so a reader can ignore what came after its snapshot.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::ops::Bound;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
 
+use foldhash::fast::RandomState;
+use hashbrown::hash_table::{Entry, HashTable};
 use parking_lot::{RwLock, RwLockReadGuard};
 use replication::Bytes;
 use smallvec::SmallVec;
@@ -21,13 +24,58 @@ pub(super) enum Op<V> {
 }
 
 /// In order of sequence.
-pub(super) type History = SmallVec<[(u64, Op<Arc<[u8]>>); 1]>;
+type History = SmallVec<[Version; 1]>;
+type Version = (u64, Op<Arc<[u8]>>);
 
 #[derive(Default)]
 pub(super) struct Overlay {
-    tables: [RwLock<BTreeMap<Bytes, History>>; Table::ALL.len()],
+    tables: [RwLock<Rows>; Table::ALL.len()],
     /// A bit for each table that has been written, which spares readers of the others the lock.
     used: AtomicU32,
+}
+
+/// Most accesses are to a key that is known or absent, and those need only its hash.
+#[derive(Clone, Default)]
+pub(super) struct Rows {
+    /// Keys and histories, in the order of their first write.
+    rows: Vec<(Bytes, History)>,
+    by_hash: HashTable<u32>,
+    /// Made when the table is first read by range, and kept up from then on.
+    by_key: OnceLock<BTreeMap<Bytes, u32>>,
+    hasher: RandomState,
+}
+
+impl Rows {
+    fn position(&self, key: &[u8]) -> Option<usize> {
+        self.by_hash.find(self.hasher.hash_one(key), |&at| *self.rows[at as usize].0 == *key).map(|&at| at as usize)
+    }
+
+    fn push(&mut self, key: &[u8], version: Version) {
+        let Self { rows, by_hash, by_key, hasher } = self;
+        let key_at = |&at: &u32| &*rows[at as usize].0;
+        match by_hash.entry(hasher.hash_one(key), |at| key_at(at) == key, |at| hasher.hash_one(key_at(at))) {
+            Entry::Occupied(found) => rows[*found.get() as usize].1.push(version),
+            Entry::Vacant(slot) => {
+                slot.insert(rows.len() as u32);
+                if let Some(by_key) = by_key.get_mut() {
+                    by_key.insert(key.into(), rows.len() as u32);
+                }
+                rows.push((key.into(), SmallVec::from_buf([version])));
+            }
+        }
+    }
+
+    fn by_key(&self) -> &BTreeMap<Bytes, u32> {
+        self.by_key.get_or_init(|| (0..).zip(&self.rows).map(|(at, (key, _))| (key.clone(), at)).collect())
+    }
+
+    /// Every key that has a history, in order.
+    pub(super) fn sorted(&self) -> Vec<(&[u8], &Visible)> {
+        let rows = self.rows.iter().filter(|(_, history)| !history.is_empty());
+        let mut sorted: Vec<_> = rows.map(|(key, history)| (&**key, &history[..])).collect();
+        sorted.sort_unstable_by_key(|&(key, _)| key);
+        sorted
+    }
 }
 
 impl Overlay {
@@ -44,18 +92,19 @@ impl Overlay {
         if !self.has(step.table) {
             self.used.fetch_or(1 << step.table as u32, Ordering::Release);
         }
-        self.tables[step.table as usize].write().entry(step.key.into()).or_default().push((sequence, op));
+        self.tables[step.table as usize].write().push(step.key, (sequence, op));
     }
 
     /// Undoes the key's last push.
     pub(super) fn pop(&self, table: Table, key: &[u8]) {
         let mut rows = self.tables[table as usize].write();
-        if rows.get_mut(key).is_some_and(|history| history.pop().is_some() && history.is_empty()) {
-            rows.remove(key);
+        if let Some(at) = rows.position(key) {
+            rows.rows[at].1.pop();
         }
     }
 
     /// Looks at the key's history up to `sequence`, if it has any.
+    #[inline]
     pub(super) fn get<T>(
         &self,
         table: Table,
@@ -63,7 +112,8 @@ impl Overlay {
         sequence: u64,
         look: impl FnOnce(&Visible) -> T,
     ) -> Option<T> {
-        self.has(table).then(|| visible(self.rows(table).get(key)?, sequence).map(look))?
+        let rows = self.has(table).then(|| self.rows(table))?;
+        visible(&rows.rows[rows.position(key)?].1, sequence).map(look)
     }
 
     /// The same for the first such key in a range.
@@ -75,25 +125,21 @@ impl Overlay {
         look: impl FnOnce(&Visible) -> T,
     ) -> Option<(Bytes, T)> {
         let rows = self.has(table).then(|| self.rows(table))?;
-        let mut range = rows
-            .range::<[u8], _>((from, Bound::Unbounded))
-            .take_while(|(key, _)| before.is_none_or(|end| ***key < *end));
-        let (key, history) = range.find_map(|(key, history)| Some((key, visible(history, sequence)?)))?;
+        let range = rows.by_key().range::<[u8], _>((from, Bound::Unbounded));
+        let mut range = range.take_while(|(key, _)| before.is_none_or(|end| ***key < *end));
+        let (key, history) = range.find_map(|(key, &at)| Some((key, visible(&rows.rows[at as usize].1, sequence)?)))?;
         Some((key.clone(), look(history)))
     }
 
-    pub(super) fn rows(&self, table: Table) -> RwLockReadGuard<'_, BTreeMap<Bytes, History>> {
+    pub(super) fn rows(&self, table: Table) -> RwLockReadGuard<'_, Rows> {
         self.tables[table as usize].read()
     }
 
     pub(super) fn copy_up_to(&self, sequence: u64) -> Self {
         let copy = |table| {
-            let rows = self.rows(table);
-            RwLock::new(
-                rows.iter()
-                    .filter_map(|(key, history)| Some((key.clone(), visible(history, sequence)?.into())))
-                    .collect(),
-            )
+            let mut copy = self.rows(table).clone();
+            copy.rows.iter_mut().for_each(|(_, history)| history.retain(|(at, _)| *at <= sequence));
+            RwLock::new(copy)
         };
         Self { tables: Table::ALL.map(copy), used: AtomicU32::new(self.used.load(Ordering::Acquire)) }
     }
@@ -104,7 +150,7 @@ impl Overlay {
 }
 
 /// The part of a history that a reader sees; never empty.
-pub(super) type Visible = [(u64, Op<Arc<[u8]>>)];
+pub(super) type Visible = [Version];
 
 fn visible(history: &History, sequence: u64) -> Option<&Visible> {
     history.iter().rposition(|&(at, _)| at <= sequence).map(|last| &history[..=last])
