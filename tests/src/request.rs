@@ -78,6 +78,10 @@ pub mod filter {
         constructed(0xa3, &[string(name), string(value)])
     }
 
+    pub fn at_least(name: &str, value: &str) -> Vec<u8> {
+        constructed(0xa5, &[string(name), string(value)])
+    }
+
     pub fn starts_with(name: &str, prefix: &str) -> Vec<u8> {
         constructed(0xa4, &[string(name), element(SEQUENCE, &element(0x80, prefix.as_bytes()))])
     }

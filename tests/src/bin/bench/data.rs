@@ -1,9 +1,10 @@
 //! A seeded directory. Names are built from syllables, so that index keys are as varied and as uneven as real ones.
 
 use std::cell::OnceCell;
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use dirmesh_tests::Entry;
 use dirmesh_tests::entry::{base, group, ldif, person_dn, ssha};
@@ -32,7 +33,7 @@ pub struct Directory {
 }
 
 impl Directory {
-    /// `file` is where its LDIF may be written.
+    /// Its LDIF is written to `file` with various extensions.
     pub fn new(size: usize, seed: u64, file: PathBuf) -> Self {
         Self { size, seed, users: OnceCell::new(), file }
     }
@@ -106,13 +107,13 @@ impl Directory {
     }
 
     /// The directory as a file, as it would come from outside any server.
-    pub fn ldif(&self) -> io::Result<&Path> {
-        self.write_once(|_, entry| ldif([entry]))
+    pub fn ldif(&self) -> io::Result<PathBuf> {
+        self.write_once("ldif", |_, entry| ldif([entry]))
     }
 
     /// The directory as a server would have dumped it, so that nodes which each import it agree on it.
-    pub fn ldif_with_stamps(&self) -> io::Result<&Path> {
-        self.write_once(|number, entry| {
+    pub fn ldif_with_stamps(&self) -> io::Result<PathBuf> {
+        self.write_once("stamps.ldif", |number, entry| {
             let random = self.random(number).u64(..);
             let uuid = format!("{:08x}-{:04x}-4000-8000-{number:012x}", random >> 32, random as u16);
             let csn = format!("20240101000000.000000Z#{number:06x}#001#000000");
@@ -120,9 +121,34 @@ impl Directory {
         })
     }
 
-    fn write_once(&self, record: impl Fn(usize, &Entry) -> String) -> io::Result<&Path> {
-        if !self.file.exists() {
-            let mut file = BufWriter::new(File::create(&self.file)?);
+    /// With each user's `modifyTimestamp` and `memberOf`, which lets slapd search those with no overlay.
+    pub fn ldif_with_history(&self) -> io::Result<PathBuf> {
+        let groups = self.groups();
+        let mut groups_of: HashMap<&str, Vec<&str>> = HashMap::new();
+        for group in &groups {
+            group.values("member").into_iter().for_each(|dn| groups_of.entry(dn).or_default().push(&group.dn));
+        }
+        let first_user = base().len();
+        self.write_once("history.ldif", |number, entry| match groups_of.get(entry.dn.as_str()) {
+            Some(groups) => {
+                let user = entry.clone().with("modifyTimestamp", self.modified(number - first_user));
+                ldif([&user.with_all("memberOf", groups.iter().copied())])
+            }
+            None => ldif([entry]),
+        })
+    }
+
+    /// When a user last changed: some time in one year.
+    pub fn modified(&self, number: usize) -> String {
+        let mut random = self.random(!number).fork();
+        let fields = [1..13, 1..29, 0..24, 0..60, 0..60].map(|range| format!("{:02}", random.u32(range)));
+        format!("2023{}Z", fields.concat())
+    }
+
+    fn write_once(&self, extension: &str, record: impl Fn(usize, &Entry) -> String) -> io::Result<PathBuf> {
+        let path = self.file.with_extension(extension);
+        if !path.exists() {
+            let mut file = BufWriter::new(File::create(&path)?);
             for (number, entry) in base().iter().chain(self.users()).chain(&self.groups()).enumerate() {
                 file.write_all(record(number, entry).as_bytes())?;
             }
@@ -131,7 +157,7 @@ impl Directory {
             file.sync_all()?;
             eprintln!("{} users are {:.1} MiB of LDIF", self.size, crate::usage::mebibytes(file.metadata()?.len()));
         }
-        Ok(&self.file)
+        Ok(path)
     }
 }
 

@@ -3,10 +3,13 @@
 
 mod data;
 mod generator;
+mod healing;
 mod mesh;
+mod pages;
 mod reads;
 mod report;
 mod single;
+mod upkeep;
 mod usage;
 mod workloads;
 mod writes;
@@ -23,15 +26,16 @@ use dirmesh_tests::Server;
 use tempfile::TempDir;
 
 use crate::data::Directory;
+use crate::healing::Healing;
 use crate::mesh::{Behind, Mesh};
 use crate::report::{Cell, Report, Sample};
 use crate::single::Single;
-use crate::workloads::{Job, WORKLOADS};
+use crate::workloads::{Job, Target, WORKLOADS};
 
 /// Measures dirmesh beside a tuned slapd, and prints a Markdown table.
 #[derive(Parser)]
 struct Options {
-    /// Users on one node. Three nodes hold a tenth as many, and a large group half.
+    /// Users on one node or two. Three nodes hold a tenth as many, and a large group half.
     #[arg(long, default_value_t = 100_000, value_parser = at_least(data::MIN_USERS))]
     users: usize,
     /// A figure is the median of this many turns.
@@ -46,7 +50,7 @@ struct Options {
     /// The workloads to run, separated by commas; all by default.
     #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(WORKLOADS.iter().map(|w| w.name)))]
     workloads: Vec<String>,
-    /// The seconds that three nodes get to agree.
+    /// The seconds that nodes get to agree.
     #[arg(long, default_value = "40", value_parser = seconds)]
     deadline: Duration,
     /// Decides the data and the requests.
@@ -74,6 +78,25 @@ struct Turn {
     deadline: Duration,
 }
 
+/// One server's nodes. None runs until a workload needs it.
+struct Stages<'a> {
+    single: Single<'a>,
+    applications: Single<'a>,
+    mesh: Mesh<'a>,
+    healing: Healing<'a>,
+}
+
+impl Stages<'_> {
+    fn measure(&mut self, job: Job, turn: Turn) -> Result<Sample> {
+        match job {
+            Job::Single(job) => self.single.measure(job, turn),
+            Job::Application(job) => self.applications.measure(job, turn),
+            Job::Mesh(job) => self.mesh.measure(job, turn),
+            Job::Healing(job) => self.healing.measure(job, turn),
+        }
+    }
+}
+
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
     let parent =
@@ -83,10 +106,16 @@ fn main() -> Result<ExitCode> {
     // A missing server is found, and dirmesh is built, before any clock runs.
     options.servers.iter().for_each(|server| eprintln!("{server}: {}", server.binary().display()));
 
-    let large = Directory::new(options.users, options.seed, folder.path().join("single.ldif"));
-    let small =
-        Directory::new((options.users / 10).max(data::MIN_USERS), options.seed, folder.path().join("mesh.ldif"));
-    let stages = |&server| (Single::new(server, &large, folder.path()), Mesh::new(server, &small, folder.path()));
+    let directory = |name, users| Directory::new(users, options.seed, folder.path().join(name));
+    let large = directory("large", options.users);
+    let small = directory("small", (options.users / 10).max(data::MIN_USERS));
+    let tiny = directory("tiny", healing::SMALL_USERS);
+    let stages = |&server| Stages {
+        single: Single::new(server, &large, folder.path()),
+        applications: Single::for_applications(server, &large, folder.path()),
+        mesh: Mesh::new(server, 3, &small, folder.path()),
+        healing: Healing::new(server, &tiny, &large, folder.path()),
+    };
     let mut stages: Vec<_> = options.servers.iter().map(stages).collect();
 
     let mut report = Report::new(&options.servers);
@@ -97,13 +126,12 @@ fn main() -> Result<ExitCode> {
         let mut cells = vec![Cell::default(); stages.len()];
         for _ in 0..options.rounds {
             turn.number += 1;
-            for ((server, (single, mesh)), cell) in options.servers.iter().zip(&mut stages).zip(&mut cells) {
+            for ((server, stages), cell) in options.servers.iter().zip(&mut stages).zip(&mut cells) {
                 let Cell::Samples(samples) = cell else { continue };
-                let result: Result<Sample> = match workload.job {
-                    Job::Single(job) => single.measure(job, turn),
-                    Job::Mesh(job) => mesh.measure(job, turn),
-                };
-                match result {
+                if matches!(workload.target, Target::AtMost(_)) && *server != Server::Dirmesh {
+                    continue;
+                }
+                match stages.measure(workload.job, turn) {
                     Ok(sample) => {
                         eprintln!("{:16} {server:8} {}", workload.name, sample.describe(workload));
                         samples.push(sample);

@@ -1,12 +1,13 @@
-//! The workloads of three nodes in a full mesh over TLS, with no proxy between them.
+//! The workloads of several nodes in a full mesh over TLS, with no proxy between them.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{error, fmt, thread};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use dirmesh_tests::entry::person;
 use dirmesh_tests::{Authority, Node, Server};
+use serde_json::Value;
 
 use crate::data::Directory;
 use crate::generator::{Limit, Pool, Request};
@@ -16,6 +17,8 @@ use crate::{Turn, reads, single, usage};
 
 const CONNECTIONS: usize = 32;
 const MISSED_WRITES: usize = 5000;
+const HEALED_WRITES: usize = 100;
+const REPAIRED_RECORDS: usize = 10;
 
 #[derive(Clone, Copy)]
 pub enum Job {
@@ -27,6 +30,12 @@ pub enum Job {
     Write { nodes: usize },
     /// A node that missed writes, from its start until it has them.
     CatchUp,
+    /// The same for a few writes, as a time.
+    Heal,
+    /// A node that lacks records which its cookie covers, from its start until it has them.
+    Repair,
+    /// What all nodes receive from their peers during a repair.
+    RepairTraffic,
 }
 
 /// A node still lacked something at the deadline.
@@ -43,6 +52,7 @@ impl fmt::Display for Behind {
 
 pub struct Mesh<'a> {
     server: Server,
+    size: usize,
     directory: &'a Directory,
     parent: &'a Path,
     /// None until first needed, and again after a failure.
@@ -53,8 +63,8 @@ pub struct Mesh<'a> {
 }
 
 impl<'a> Mesh<'a> {
-    pub fn new(server: Server, directory: &'a Directory, parent: &'a Path) -> Self {
-        Self { server, directory, parent, nodes: Vec::new(), linked: false, probes: 0 }
+    pub fn new(server: Server, size: usize, directory: &'a Directory, parent: &'a Path) -> Self {
+        Self { server, size, directory, parent, nodes: Vec::new(), linked: false, probes: 0 }
     }
 
     pub fn measure(&mut self, job: Job, turn: Turn) -> Result<Sample> {
@@ -76,7 +86,13 @@ impl<'a> Mesh<'a> {
             Job::FirstCopy => self.first_copy(turn),
             Job::Latency => self.latency(turn),
             Job::Write { nodes } => self.write(nodes, turn),
-            Job::CatchUp => self.catch_up(turn),
+            Job::CatchUp => {
+                let count = MISSED_WRITES.min(self.directory.size() / 2);
+                self.catch_up(Write::Mixed, count, turn).map(|elapsed| Sample::rate(count, elapsed))
+            }
+            Job::Heal => self.catch_up(Write::Modify, HEALED_WRITES, turn).map(Sample::milliseconds),
+            Job::Repair => self.repair(turn).map(Sample::milliseconds),
+            Job::RepairTraffic => self.repair(turn).and_then(|_| self.traffic_until_agreed(turn)),
         }?;
         self.wait_until_idle()?;
         Ok(sample)
@@ -85,12 +101,12 @@ impl<'a> Mesh<'a> {
     fn start(&mut self) -> Result<()> {
         self.linked = false;
         let authority = Authority::generate();
-        self.nodes = (1..=3).map(|id| Node::new(self.server, id, &authority, self.parent)).collect();
+        self.nodes = (1..=self.size).map(|id| Node::new(self.server, id, &authority, self.parent)).collect();
         let urls: Vec<String> = self.nodes.iter().map(Node::tls_url).collect();
         for node in &mut self.nodes {
             let others = urls.iter().filter(|url| **url != node.tls_url()).cloned().collect();
             node.configure(|settings| settings.peers = others);
-            single::import(node, self.directory.ldif_with_stamps()?)?;
+            single::import(node, &self.directory.ldif_with_stamps()?)?;
             usage::prepare_page_cache(node)?;
         }
         self.nodes.iter_mut().for_each(Node::spawn);
@@ -120,27 +136,66 @@ impl<'a> Mesh<'a> {
     fn first_copy(&mut self, turn: Turn) -> Result<Sample> {
         let groups = self.directory.groups();
         let checks: Vec<_> = self.directory.users().iter().chain(&groups).map(reads::whole).collect();
-        self.nodes[2].stop();
-        self.nodes[2].wipe_data();
+        self.nodes[self.size - 1].stop();
+        self.nodes[self.size - 1].wipe_data();
         Ok(Sample::rate(self.directory.entry_count(), self.rejoin(&checks, turn)?))
     }
 
-    fn catch_up(&mut self, turn: Turn) -> Result<Sample> {
-        let count = MISSED_WRITES.min(self.directory.size() / 2);
-        let writes = Writes::new(Write::Mixed, count, self.directory, turn);
-        self.nodes[2].stop();
+    fn catch_up(&mut self, write: Write, count: usize, turn: Turn) -> Result<Duration> {
+        let writes = Writes::new(write, count, self.directory, turn);
+        self.nodes[self.size - 1].stop();
         Pool::admin(&[self.nodes[0].address()], CONNECTIONS)?.run(&writes.requests, Limit::All)?.verified()?;
-        wait_until_shown(&self.nodes[..2], writes.checks(count), turn)?;
-        Ok(Sample::rate(count, self.rejoin(writes.checks(count), turn)?))
+        wait_until_shown(&self.nodes[..self.size - 1], writes.checks(count), turn)?;
+        self.rejoin(writes.checks(count), turn)
     }
 
-    /// The time from starting the third node until it passes `checks`.
+    /// The last node is put back to a copy from before its own writes, and writes again while it is alone. That
+    /// moves its cookie past the writes that it lost, so only the digests can find them.
+    fn repair(&mut self, turn: Turn) -> Result<Duration> {
+        let writes = Writes::new(Write::Modify, REPAIRED_RECORDS, self.directory, turn);
+        let checks = writes.checks(REPAIRED_RECORDS);
+        let last = self.size - 1;
+        self.nodes[last].stop();
+        let copy = self.nodes[last].copy_data();
+        self.nodes[last].start();
+        Pool::admin(&[self.nodes[last].address()], 1)?.run(&writes.requests, Limit::All)?.verified()?;
+        wait_until_shown(&self.nodes, checks, turn)?;
+
+        self.nodes.iter_mut().for_each(Node::stop);
+        self.nodes[last].put_back(&copy);
+        usage::sync_files(&self.nodes[last].data_dir())?;
+        self.nodes[last].start();
+        self.nodes[last].admin().add_all(&[person(&format!("alone-{}", turn.number))]);
+        let lost = Pool::admin(&[self.nodes[last].address()], 1)?.run(checks, Limit::All)?.wrong.len();
+        ensure!(lost == checks.len(), "the old copy lacks only {lost} of the writes");
+        self.nodes[last].stop();
+        self.nodes[..last].iter_mut().for_each(Node::start);
+        self.rejoin(checks, turn)
+    }
+
+    /// Since the nodes started, up to when all links are live and all digests equal.
+    fn traffic_until_agreed(&self, turn: Turn) -> Result<Sample> {
+        let start = Instant::now();
+        loop {
+            let status = |node: &Node| serde_json::from_str(&node.run("status", &["--json"]).success());
+            let reports: Vec<Value> = self.nodes.iter().map(status).collect::<Result<_, _>>()?;
+            let links = || reports.iter().filter_map(|report| report["peers"].as_array()).flatten();
+            let agreed = reports.iter().all(|report| report["digest"] == reports[0]["digest"]);
+            if agreed && links().all(|link| link["state"] == "live") {
+                let bytes: Option<u64> = links().map(|link| link["received_bytes"].as_u64()).sum();
+                return Ok(Sample::of(bytes.context("a status with no `received_bytes`")? as f64 / 1e3));
+            }
+            ensure!(start.elapsed() < turn.deadline, Behind);
+        }
+    }
+
+    /// The time from starting the last node until it passes `checks`.
     fn rejoin(&mut self, checks: &[Request], turn: Turn) -> Result<Duration> {
         self.wait_until_idle()?;
         self.linked = false;
         let start = Instant::now();
-        self.nodes[2].start();
-        Ok(wait_until_shown(&self.nodes[2..], checks, turn)? - start)
+        self.nodes[self.size - 1].start();
+        Ok(wait_until_shown(&self.nodes[self.size - 1..], checks, turn)? - start)
     }
 
     fn latency(&self, turn: Turn) -> Result<Sample> {

@@ -12,6 +12,8 @@ use crate::generator::{Expected, Request, encoded_bytes};
 
 /// Distinct operations in a turn: far more than a processor's caches hold the entries of.
 const VARIETY: usize = 30_000;
+/// A poll finds from one user to this many.
+const MOST_POLLED: usize = 100;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Read {
@@ -27,6 +29,10 @@ pub enum Read {
     Dump,
     /// A substring of an attribute with no index.
     Scan,
+    /// The users of one group.
+    MemberOf,
+    /// The users that changed of late, as a synchronising client asks for them.
+    Poll,
 }
 
 impl Read {
@@ -57,6 +63,8 @@ impl Read {
             Self::AndOr => sample.map(|user| and_or(user, users, random)).collect(),
             Self::Dump => vec![dump(users)],
             Self::Scan => sample.take(8).map(|user| scan(user, users)).collect(),
+            Self::MemberOf => members_of_each_group(directory),
+            Self::Poll => polls(directory, random),
         }
     }
 }
@@ -131,6 +139,31 @@ fn scan(user: &Entry, users: &[Entry]) -> Request {
     let part = street[..6].to_lowercase();
     let matching = users.iter().filter(|user| user.value("street").to_lowercase().contains(&part));
     search(filter::contains("street", &part), all_of(matching))
+}
+
+fn members_of_each_group(directory: &Directory) -> Vec<Request> {
+    let users: HashMap<&str, &Entry> = directory.users().iter().map(|user| (user.dn.as_str(), user)).collect();
+    let request = |group: &Entry| {
+        let members = group.values("member").into_iter().map(|dn| users[dn]);
+        search(users_with(filter::equal("memberOf", &group.dn)), all_of(members))
+    };
+    directory.groups().iter().map(request).collect()
+}
+
+fn polls(directory: &Directory, random: &mut Rng) -> Vec<Request> {
+    let mut changes: Vec<_> = (0..).map(|number| directory.modified(number)).zip(directory.users()).collect();
+    changes.sort_unstable_by(|(one, _), (other, _)| other.cmp(one));
+    let request = |(since, _): &(String, &Entry)| {
+        let changed = changes.iter().take_while(|(time, _)| time >= since).map(|(_, user)| *user);
+        search(users_with(filter::at_least("modifyTimestamp", since)), all_of(changed))
+    };
+    let mut requests: Vec<_> = changes[..MOST_POLLED].iter().map(request).collect();
+    random.shuffle(&mut requests);
+    requests
+}
+
+fn users_with(term: Vec<u8>) -> Vec<u8> {
+    filter::and(&[filter::equal("objectClass", "inetOrgPerson"), term])
 }
 
 fn all_of<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Expected {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use dirmesh_tests::Server;
 
-use crate::workloads::{Measure, Workload};
+use crate::workloads::{Measure, Target, Workload};
 
 /// The result of one turn, in its workload's unit.
 #[derive(Clone, Copy)]
@@ -22,6 +22,14 @@ impl Sample {
 
     pub fn rate(count: usize, elapsed: Duration) -> Self {
         Self::of(count as f64 / elapsed.as_secs_f64())
+    }
+
+    pub fn milliseconds(elapsed: Duration) -> Self {
+        Self::of(elapsed.as_secs_f64() * 1e3)
+    }
+
+    pub fn over(self, other: Self) -> Self {
+        Self::of(self.figure / other.figure)
     }
 
     pub fn with_cpu(self, cpu: Duration, count: usize) -> Self {
@@ -70,6 +78,7 @@ impl Cell {
         match (self, self.median()) {
             (_, Some(sample)) => rounded(sample.figure),
             (Self::DidNotConverge, _) => "did not converge".to_owned(),
+            (Self::Samples(_), None) => String::new(),
             _ => "failed".to_owned(),
         }
     }
@@ -100,17 +109,25 @@ impl Report {
 
     /// `cells` are in the order of the servers.
     pub fn add(&mut self, workload: &Workload, cells: &[Cell]) {
-        // That target is set against slapd 2.7, which adds a member about four times as fast as its predecessors.
-        let target = workload.target * if workload.name == "group-add" && self.old_slapd { 4.0 } else { 1.0 };
-        let (ratio, met) = match self.compare(workload.measure, cells) {
-            Some((ratio, in_step)) => (format!("{ratio:.2}x"), if ratio >= target && in_step { "yes" } else { "no" }),
-            None => (String::new(), ""),
+        let comparison = self.compare(workload.measure, cells);
+        let (target, met) = match workload.target {
+            Target::Times(times) => {
+                // That target is set against slapd 2.7, which adds a member about four times as fast as 2.5 and 2.6.
+                let times = times * if workload.name == "group-add" && self.old_slapd { 4.0 } else { 1.0 };
+                let judged_by = if workload.measure == Measure::Cpu { " by CPU" } else { "" };
+                (format!("{times}x{judged_by}"), comparison.map(|(ratio, in_step)| ratio >= times && in_step))
+            }
+            Target::AtMost(most) => {
+                (format!("at most {most}"), cells.iter().find_map(Cell::median).map(|ours| ours.figure <= most))
+            }
+            Target::None => (String::new(), None),
         };
-        let judged_by = if workload.measure == Measure::Cpu { " by CPU" } else { "" };
+        let ratio = comparison.map(|(ratio, _)| format!("{ratio:.2}x")).unwrap_or_default();
+        let met = met.map_or("", |met| if met { "yes" } else { "no" });
 
         let mut row = vec![workload.name.to_owned(), workload.measure.unit().to_owned()];
         row.extend(cells.iter().map(Cell::figure));
-        row.extend([ratio, format!("{target}x{judged_by}"), met.to_owned()]);
+        row.extend([ratio, target, met.to_owned()]);
         row.extend(cells.iter().map(|cell| cell.median().and_then(|s| s.cpu_micros).map(rounded).unwrap_or_default()));
         self.rows.push(row);
     }

@@ -1,18 +1,20 @@
 //! The workloads of one node.
 
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use dirmesh_tests::request::{self, Change};
 use dirmesh_tests::{ADMIN, ADMIN_PASSWORD, Authority, Entry, Node, SUFFIX, Server, Wire};
 
 use crate::data::{Directory, password};
 use crate::generator::{Limit, Pool, Request, Run};
+use crate::pages::{Listing, Pager};
 use crate::reads::{self, Read};
 use crate::report::Sample;
 use crate::writes::{Write, Writes};
-use crate::{Turn, usage};
+use crate::{Turn, upkeep, usage};
 
 /// Members in one modify while a large group is set up, to stay below any server's limit on a message.
 const MEMBERS_AT_ONCE: usize = 5000;
@@ -27,18 +29,38 @@ pub enum Job {
     Write(Write, usize),
     GroupAdd,
     GroupRead,
+    PagedDump,
+    SortedPage,
+    Backup,
+    Restore,
+    Export,
+    Check,
 }
 
 /// One server's node, which is loaded and started when a workload first needs that.
 pub struct Single<'a> {
     node: Node,
     directory: &'a Directory,
+    ldif: fn(&Directory) -> io::Result<PathBuf>,
     imported: bool,
 }
 
 impl<'a> Single<'a> {
     pub fn new(server: Server, directory: &'a Directory, parent: &Path) -> Self {
-        Self { node: Node::new(server, 1, &Authority::generate(), parent), directory, imported: false }
+        let node = Node::new(server, 1, &Authority::generate(), parent);
+        Self { node, directory, ldif: Directory::ldif, imported: false }
+    }
+
+    /// A node apart, so that what slapd needs for these searches costs it nothing in the other workloads.
+    pub fn for_applications(server: Server, directory: &'a Directory, parent: &Path) -> Self {
+        let mut single = Self { ldif: Directory::ldif_with_history, ..Self::new(server, directory, parent) };
+        if server == Server::Slapd {
+            single.node.configure(|settings| {
+                settings.first_lines.push("moduleload sssvlv".to_owned());
+                settings.last_lines.push("index modifyTimestamp eq\noverlay sssvlv".to_owned());
+            });
+        }
+        single
     }
 
     pub fn measure(&mut self, job: Job, turn: Turn) -> Result<Sample> {
@@ -50,6 +72,15 @@ impl<'a> Single<'a> {
             Job::Write(write, connections) => self.write(write, connections, turn),
             Job::GroupAdd => self.group_add(turn),
             Job::GroupRead => self.group_read(turn),
+            Job::PagedDump => self.list(&Listing::dump(self.directory.users()), turn),
+            Job::SortedPage => self.list(&Listing::sorted(self.directory.users()), turn),
+            Job::Backup => self.while_serving(upkeep::backup),
+            Job::Restore => self.restore(),
+            Job::Export => {
+                let entries = self.directory.entry_count();
+                self.while_serving(|node| upkeep::export(node, entries))
+            }
+            Job::Check => self.while_serving(upkeep::check),
         };
         // The next turn is another server's, and gets the machine to itself.
         if self.node.is_started() {
@@ -62,7 +93,7 @@ impl<'a> Single<'a> {
         if self.imported {
             self.node.wipe_data();
         }
-        let elapsed = import(&self.node, self.directory.ldif()?)?;
+        let elapsed = import(&self.node, &(self.ldif)(self.directory)?)?;
         self.imported = true;
         Ok(elapsed)
     }
@@ -112,6 +143,31 @@ impl<'a> Single<'a> {
         }
         let (run, cpu) = self.timed(&mut pool, &requests, Limit::Repeat { time: turn.time, steps })?;
         Ok(Sample::rate(run.operations * weight, run.elapsed).with_cpu(cpu, run.operations * weight))
+    }
+
+    fn list(&mut self, listing: &Listing, turn: Turn) -> Result<Sample> {
+        self.serve()?;
+        let (mut pager, pids) = (Pager::admin(self.node.address())?, [self.node.pid()]);
+        let before = usage::wait_until_idle(&pids)?;
+        let (start, mut count) = (Instant::now(), 0);
+        while start.elapsed() < turn.time {
+            count += listing.fetch(&mut pager)?;
+        }
+        let sample = Sample::rate(count, start.elapsed());
+        Ok(sample.with_cpu(usage::wait_until_idle(&pids)? - before, count))
+    }
+
+    fn while_serving(&mut self, command: impl FnOnce(&Node) -> Result<Duration>) -> Result<Sample> {
+        self.serve()?;
+        Ok(Sample::of(command(&self.node)?.as_secs_f64()))
+    }
+
+    fn restore(&mut self) -> Result<Sample> {
+        self.while_serving(upkeep::backup)?;
+        self.node.stop();
+        let elapsed = upkeep::restore(&self.node)?;
+        self.serve().context("reading the restored node")?;
+        Ok(Sample::of(elapsed.as_secs_f64()))
     }
 
     fn write(&mut self, write: Write, connections: usize, turn: Turn) -> Result<Sample> {
@@ -189,8 +245,7 @@ impl<'a> Single<'a> {
 pub fn import(node: &Node, ldif: &Path) -> Result<Duration> {
     let mut command = node.import_command(ldif);
     let start = Instant::now();
-    let output = command.output()?;
-    ensure!(output.status.success(), "the import failed: {}", String::from_utf8_lossy(&output.stderr));
+    upkeep::timed(&mut command)?;
     usage::sync_files(&node.data_dir())?;
     Ok(start.elapsed())
 }
