@@ -56,7 +56,7 @@ impl View {
 
         // The oldest claim holds a path. Above it, a path that no live record holds is glue.
         let mut live: Vec<_> = view.paths.iter().filter(|(uuid, _)| heads[uuid].is_live()).collect();
-        live.sort_by_key(|&(&uuid, _)| heads[&uuid].rank(uuid));
+        live.sort_by_cached_key(|&(&uuid, _)| heads[&uuid].rank(uuid));
         for (&uuid, path) in live {
             view.holders.entry(path.clone()).or_default().get_or_insert(uuid);
             for depth in 0..path.len() {

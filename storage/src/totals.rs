@@ -8,7 +8,7 @@ use crate::keys::Id;
 use crate::layer::{Reader, Table, Writer};
 use crate::{Result, tree};
 
-const KEY: &[u8] = b"totals";
+pub(crate) const KEY: &[u8] = b"totals";
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub struct Totals {

@@ -93,6 +93,12 @@ impl Catalog {
         self.indexed.iter().find(|indexed| indexed.kind.name.as_bytes().eq_ignore_ascii_case(attribute))
     }
 
+    /// The starts of the keys of all indexes that searches may use.
+    pub(crate) fn whole_numbers(&self) -> Vec<[u8; 2]> {
+        let slots = self.indexed.iter().flat_map(|indexed| indexed.slots).flatten();
+        slots.filter(|slot| slot.whole).map(|slot| slot.number.to_be_bytes()).collect()
+    }
+
     pub(crate) fn all_indexed(&self) -> &[Indexed] {
         &self.indexed
     }

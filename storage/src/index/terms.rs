@@ -10,7 +10,7 @@ use super::catalog::Indexed;
 use crate::keys::Id;
 use crate::layer::Table;
 use crate::record::row::Stored;
-use crate::{Derived, IndexKind, Transaction};
+use crate::{Derived, IndexKind, Snapshot, Transaction};
 
 pub(super) const GRAM_BYTES: usize = 4;
 pub(super) const MIN_GRAM_BYTES: usize = 2;
@@ -39,9 +39,11 @@ impl Transaction<'_> {
             }
         }
     }
+}
 
+impl Snapshot<'_> {
     /// Calls `change` with each term that only one of the two has, and whether that is `new`.
-    pub(super) fn for_each_term_change(&self, id: Id, old: &Stored, new: &Stored, mut change: impl FnMut(&[u8], bool)) {
+    pub(crate) fn for_each_term_change(&self, id: Id, old: &Stored, new: &Stored, mut change: impl FnMut(&[u8], bool)) {
         let [old_head, new_head] = [old, new].map(|stored| &stored.record.head);
         let everything = old_head.is_live() != new_head.is_live()
             || old_head.rdn != new_head.rdn

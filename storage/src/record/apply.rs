@@ -164,11 +164,8 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// A deleted record is in the bin for as long as it has data to erase.
     fn update_bin(&self, id: Id, old: &Record, new: &Record) -> Result<()> {
-        let binned =
-            |record: &Record| record.head.deletion().filter(|_| !record.attributes.is_empty()).map(|(csn, ..)| csn);
-        match (binned(old), binned(new)) {
+        match (binned_by(old), binned_by(new)) {
             (before, after) if before == after => {}
             (_, None) => self.out.delete(Table::Bin, &id.to_be_bytes()),
             (_, Some(_)) => {
@@ -179,10 +176,20 @@ impl Transaction<'_> {
     }
 }
 
-/// Whether the record is deleted, and holds a write that the deleter had not seen. It must be loaded whole.
+/// A deleted record is in the bin for as long as it has data to erase. Returns the CSN of its delete.
+pub(crate) fn binned_by(record: &Record) -> Option<Csn> {
+    record.head.deletion().filter(|_| !record.attributes.is_empty()).map(|(csn, ..)| csn)
+}
+
+/// Whether the record is in the bin, and holds a write that the deleter had not seen. It must be loaded whole.
 pub(crate) fn is_contested(record: &Record) -> bool {
-    record.head.deletion().is_some_and(|(_, seen, _)| {
+    unseen_writes(record).next().is_some()
+}
+
+/// The CSNs of such writes, with repeats.
+pub(crate) fn unseen_writes(record: &Record) -> impl Iterator<Item = Csn> + '_ {
+    binned_by(record).and(record.head.deletion()).into_iter().flat_map(|(_, seen, _)| {
         let claim = record.head.claim.as_ref().map(|fact| fact.csn);
-        !record.attributes.is_empty() && claim.into_iter().chain(record.attribute_writes()).any(|csn| !seen.covers(csn))
+        claim.into_iter().chain(record.attribute_writes()).filter(|&csn| !seen.covers(csn))
     })
 }

@@ -8,18 +8,18 @@ use roaring::RoaringBitmap;
 use super::row::{self, Stored};
 use crate::keys::{self, Id, Mark};
 use crate::layer::Table;
-use crate::{Result, Transaction};
+use crate::{Result, Snapshot, Transaction};
 
 /// What the loaded values of one attribute contribute.
 #[derive(Default)]
-struct Links<'a> {
-    targets: BTreeSet<Uuid>,
-    bound: BTreeSet<(Uuid, &'a ValueKey)>,
-    literals: BTreeSet<&'a [u8]>,
+pub(crate) struct Links<'a> {
+    pub(crate) targets: BTreeSet<Uuid>,
+    pub(crate) bound: BTreeSet<(Uuid, &'a ValueKey)>,
+    pub(crate) literals: BTreeSet<&'a [u8]>,
 }
 
 impl<'a> Links<'a> {
-    fn of(attribute: Option<&'a Attribute>) -> Self {
+    pub(crate) fn of(attribute: Option<&'a Attribute>) -> Self {
         let mut links = Self::default();
         for (attribute, key) in attribute.iter().flat_map(|&all| all.values.present().map(move |(key, _)| (all, key))) {
             let target = attribute.target(key);
@@ -31,6 +31,21 @@ impl<'a> Links<'a> {
             }
         }
         links
+    }
+}
+
+impl Snapshot<'_> {
+    /// The live records that follow `target`, each with the attribute that does.
+    pub(crate) fn links_to(&self, target: Id) -> Result<Vec<(Name, Id)>> {
+        let (prefix, mut links) = (keys::groups(target, None), Vec::new());
+        for set in self.rows.sets(Table::Links, &prefix, &[])? {
+            let (key, groups) = set?;
+            // The key has the name in lower case, and a new fact must have it as the schema spells it.
+            let name = &key[prefix.len()..];
+            let name = Name::new(self.schema().attribute(name).map_or(name, |kind| kind.name.as_bytes()));
+            links.extend(groups.load_few()?.into_iter().map(|group| (name.clone(), group)));
+        }
+        Ok(links)
     }
 }
 

@@ -6,4 +6,5 @@ pub(crate) mod large;
 mod links;
 pub(crate) mod row;
 
-pub(crate) use apply::{Applied, is_contested};
+pub(crate) use apply::{Applied, binned_by, is_contested, unseen_writes};
+pub(crate) use links::Links;

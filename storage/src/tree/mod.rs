@@ -9,7 +9,7 @@ mod node;
 mod place;
 
 pub(crate) use lookup::{Group, Path};
-pub(crate) use node::{Node, Nodes, Role};
+pub(crate) use node::{Node, Nodes, PER_ROW, Role, encode_nodes};
 
 use crate::keys::Id;
 

@@ -7,7 +7,7 @@ use crate::keys::Id;
 use crate::layer::{Seeker, Table};
 use crate::{Error, Result, Snapshot, Transaction};
 
-const PER_ROW: usize = 16;
+pub(crate) const PER_ROW: usize = 16;
 const SLOT_BYTES: usize = 9;
 const SHARED: u8 = 8;
 const DISPLACED: u8 = 16;
@@ -27,6 +27,10 @@ pub(crate) enum Role {
 }
 
 impl Role {
+    pub(crate) fn is_live(self) -> bool {
+        matches!(self, Self::Holder | Self::Twin)
+    }
+
     pub(crate) fn is_shown(self) -> bool {
         matches!(self, Self::Holder | Self::Glue)
     }
@@ -86,21 +90,31 @@ impl Snapshot<'_> {
 impl Transaction<'_> {
     /// Without an RDN, the node keeps the one it has.
     pub(super) fn write_node(&self, id: Id, node: Node, rdn: Option<&[u8]>) -> Result<()> {
-        let (first, mut nodes) = (id - id % PER_ROW as Id, self.nodes());
-        let mut row = Vec::with_capacity(1024);
-        row.resize(PER_ROW * SLOT_BYTES, 0);
-        for slot in 0..PER_ROW {
-            let (old, old_rdn) = nodes.get(first + slot as Id)?;
-            let (node, rdn) = if first + slot as Id == id { (node, rdn.unwrap_or(old_rdn)) } else { (old, old_rdn) };
-            row.extend_from_slice(rdn);
-            let end = (row.len() - PER_ROW * SLOT_BYTES) as u32;
-            let slot = &mut row[slot * SLOT_BYTES..][..SLOT_BYTES];
-            slot[0] =
-                node.role as u8 | if node.shared { SHARED } else { 0 } | if node.displaced { DISPLACED } else { 0 };
-            slot[1..5].copy_from_slice(&node.above.to_le_bytes());
-            slot[5..].copy_from_slice(&end.to_le_bytes());
+        let (number, own_slot) = ((id / PER_ROW as Id).to_be_bytes(), id as usize % PER_ROW);
+        let (old, mut slots) = (self.rows.get(Table::Nodes, &number)?, [(Node::default(), &[][..]); PER_ROW]);
+        match &old {
+            Some(row) => {
+                for (at, slot) in slots.iter_mut().enumerate() {
+                    *slot = read_slot(row, at).ok_or(Error::Damaged("the tree"))?;
+                }
+            }
+            None if id < PER_ROW as Id => slots[SUFFIX as usize].0.above = TOP,
+            None => {}
         }
-        self.out.put(Table::Nodes, &(first / PER_ROW as Id).to_be_bytes(), &row);
+        slots[own_slot] = (node, rdn.unwrap_or(slots[own_slot].1));
+        self.out.put(Table::Nodes, &number, &encode_nodes(slots));
         Ok(())
     }
+}
+
+pub(crate) fn encode_nodes(slots: [(Node, &[u8]); PER_ROW]) -> Vec<u8> {
+    let (mut row, mut end) = (Vec::with_capacity(1024), 0);
+    for (node, rdn) in slots {
+        end += rdn.len() as u32;
+        row.push(node.role as u8 | if node.shared { SHARED } else { 0 } | if node.displaced { DISPLACED } else { 0 });
+        row.extend(node.above.to_le_bytes());
+        row.extend(end.to_le_bytes());
+    }
+    slots.iter().for_each(|(_, rdn)| row.extend_from_slice(rdn));
+    row
 }

@@ -1,1 +1,11 @@
-//! What an admin does to the records: conflicts, the recycle bin, and checking the store.
+//! What an admin does to a store: conflicts, the recycle bin, and checking what is derived.
+
+mod bin;
+mod conflict;
+mod resolve;
+mod verify;
+
+pub use bin::Deleted;
+pub use conflict::{Act, Conflict, ConflictKind, Write};
+pub use resolve::Resolution;
+pub use verify::Finding;

@@ -10,7 +10,7 @@ use crate::{Result, Transaction};
 impl Transaction<'_> {
     /// Binds the literals that name the live entry at `dn` or, with `below`, any at or below it. A binding adds and
     /// removes no value, so it cannot undo a concurrent removal.
-    pub(super) fn bind_literals(&self, dn: &Dn, below: bool, csn: Csn) -> Result<()> {
+    pub(crate) fn bind_literals(&self, dn: &Dn, below: bool, csn: Csn) -> Result<()> {
         for name in &self.settings().link_attributes {
             let mut found: Vec<(Bytes, Id)> = Vec::new();
             if below {

@@ -7,9 +7,10 @@ mod modify;
 mod rename;
 mod value;
 
+pub(crate) use add::first_facts;
 use replication::{Author, Bytes, Fact, Head, Record, Uuid};
 use schema::{Description, Violation};
-pub(crate) use value::rdn_fact;
+pub(crate) use value::{check_writable, normalize, rdn_fact};
 
 use crate::record::Applied;
 use crate::{Refusal, Result, Transaction};
@@ -50,12 +51,12 @@ impl Transaction<'_> {
     }
 
     /// The head of a change to an existing record.
-    fn touched(&self, csn: replication::Csn, options: Options<'_>) -> Head {
+    pub(crate) fn touched(&self, csn: replication::Csn, options: Options<'_>) -> Head {
         Head { touched: Fact::some(csn, self.author(options)), ..Head::default() }
     }
 
     /// A merged entry may break the schema, so a write is refused only for a violation that is not in `tolerated`.
-    fn apply_checked(&self, uuid: Uuid, change: Record, tolerated: &[Violation]) -> Result<()> {
+    pub(crate) fn apply_checked(&self, uuid: Uuid, change: Record, tolerated: &[Violation]) -> Result<()> {
         let Applied { violations, .. } = self.apply(uuid, change, None)?;
         violations
             .into_iter()

@@ -1,0 +1,138 @@
+//! The rows that the records call for.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+use replication::{Bucket, Csn, Digest, Uuid};
+use roaring::RoaringBitmap;
+
+use super::places::Places;
+use super::{Content, Sink};
+use crate::keys::{self, Id, Mark};
+use crate::layer::Table;
+use crate::record::row::{self, Row, Stored};
+use crate::record::{Links, binned_by};
+use crate::tree::FIRST_ID;
+use crate::{Result, Snapshot};
+
+/// The id of each record, and of each that has only been named. Ids are kept wherever they make sense.
+pub(super) struct Ids {
+    by_uuid: HashMap<Uuid, Id>,
+    next: Id,
+}
+
+impl Ids {
+    fn read(snapshot: &Snapshot<'_>) -> Result<Self> {
+        let (mut by_uuid, mut used) = (HashMap::default(), RoaringBitmap::new());
+        for row in snapshot.rows.rows(Table::Records, &[], &[])? {
+            let (key, bytes) = row?;
+            let id = keys::id_at(&key, 0)?;
+            by_uuid.insert(Row::new(bytes)?.uuid(), id);
+            used.insert(id);
+        }
+        let next = snapshot.totals()?.next_id().max(used.max().map_or(0, |id| id.saturating_add(1)));
+        for row in snapshot.rows.rows(Table::Uuids, &[], &[])? {
+            let (key, id) = row?;
+            if let (Ok(uuid), Ok(id)) = (keys::array_at(&key, 2), keys::id_at(&id, 0))
+                && (FIRST_ID..next).contains(&id)
+                && used.insert(id)
+            {
+                by_uuid.entry(Uuid::from_bytes(uuid)).or_insert(id);
+            }
+        }
+        Ok(Self { by_uuid, next })
+    }
+
+    pub(super) fn of(&mut self, uuid: Uuid) -> Id {
+        *self.by_uuid.entry(uuid).or_insert_with(|| {
+            let after = self.next.saturating_add(1);
+            std::mem::replace(&mut self.next, after)
+        })
+    }
+}
+
+impl Snapshot<'_> {
+    /// Gives each row once. Of `Records` it gives only those that must be rewritten, and of `Meta` only the totals.
+    pub(super) fn derive(&self, sink: &mut Sink<'_>) -> Result<()> {
+        let (mut ids, mut totals) = (Ids::read(self)?, self.totals()?);
+        let (mut places, mut buckets) = (Places::default(), BTreeMap::<Bucket, Digest>::new());
+        for row in self.rows.rows(Table::Records, &[], &[])? {
+            let (key, bytes) = row?;
+            let (id, row) = (keys::id_at(&key, 0)?, Row::new(bytes)?);
+            let mut stored = self.load_whole(id, &row)?;
+            if recount(&mut stored) {
+                let mut bytes = stored.encode(self.schema());
+                row::patch(&mut bytes, stored.modified_unix_seconds, row.is_suspect());
+                sink(Table::Records, &key, Content::Value(&bytes));
+            }
+            if row.is_suspect() {
+                sink(Table::Marked, &Mark::Suspect.key(), Content::Member(id));
+            }
+            if binned_by(&stored.record).is_some() {
+                let entered = self.rows.get(Table::Bin, &key)?.and_then(|entered| keys::array_at(&entered, 0).ok());
+                sink(Table::Bin, &key, Content::Value(&entered.unwrap_or(totals.running_seconds.to_be_bytes())));
+            }
+            self.for_each_term_change(id, &Stored::default(), &stored, |term, _| {
+                sink(Table::Index, term, Content::Member(id))
+            });
+            derive_changes(id, &stored, sink);
+            derive_links(id, &stored, &mut ids, sink);
+            let sum = buckets.entry(Bucket::of(stored.uuid)).or_default();
+            *sum = *sum + stored.digest;
+            totals.clock = stored.record.csns().fold(totals.clock, Csn::observe);
+            places.add(stored.uuid, stored.record.head);
+        }
+
+        totals.entries = places.derive(&mut ids, sink);
+        totals.ids_used = ids.next - FIRST_ID;
+        totals.summary.digest = buckets.values().copied().sum();
+        sink(Table::Meta, crate::totals::KEY, Content::Value(&crate::encode(&totals)));
+        for (bucket, sum) in buckets {
+            sink(Table::Buckets, &bucket.0.to_be_bytes(), Content::Value(&<[u8; 16]>::from(sum)));
+        }
+        for (uuid, id) in ids.by_uuid {
+            sink(Table::Uuids, &keys::uuid(uuid), Content::Value(&id.to_be_bytes()));
+        }
+        Ok(())
+    }
+}
+
+/// Works out what a row keeps beside its facts. Returns whether any of it was wrong.
+fn recount(stored: &mut Stored) -> bool {
+    let before = (stored.digest, stored.large.clone());
+    stored.digest = Digest::of(stored.uuid, &stored.record);
+    let nothing = replication::Attribute::default();
+    for large in &mut stored.large {
+        let attribute = stored.record.attributes.get(&large.name).unwrap_or(&nothing);
+        large.texts = attribute.texts().count() as u64;
+        large.from_rdn = row::from_rdn(&stored.record.head, &large.name, attribute).cloned().collect();
+    }
+    before.0 != stored.digest || before.1 != stored.large
+}
+
+fn derive_changes(id: Id, stored: &Stored, sink: &mut Sink<'_>) {
+    for csn in stored.record.csns().filter(|csn| !csn.is_import()).collect::<BTreeSet<_>>() {
+        sink(Table::Changes, &keys::change(csn, id), Content::Value(stored.uuid.as_bytes()));
+    }
+    for (name, attribute) in stored.record.attributes.iter().filter(|(name, _)| stored.is_large(name)) {
+        for (key, fact) in attribute.values.iter().filter(|(_, fact)| !fact.csn.is_import()) {
+            sink(Table::ValueChanges, &keys::value_change(fact.csn, &keys::value(id, name, key)), Content::Value(&[]));
+        }
+    }
+}
+
+fn derive_links(id: Id, stored: &Stored, ids: &mut Ids, sink: &mut Sink<'_>) {
+    for name in stored.large.iter().map(|large| &large.name).filter(|_| stored.record.head.is_live()) {
+        let (links, members) = (Links::of(stored.record.attributes.get(name)), keys::members(id, name));
+        for form in links.literals {
+            sink(Table::Links, &keys::literal(name, form), Content::Member(id));
+        }
+        for (target, key) in links.bound {
+            sink(Table::BoundLiterals, &keys::bound_literal(id, name, target, key), Content::Value(&[]));
+        }
+        for target in links.targets.into_iter().map(|uuid| ids.of(uuid)) {
+            sink(Table::Links, &members, Content::Member(target));
+            sink(Table::Links, &keys::groups(target, Some(name)), Content::Member(id));
+        }
+    }
+}
