@@ -1,8 +1,10 @@
 //! A multi-master LDAP server that loses no acknowledged write.
 
+pub mod access;
 pub mod certificates;
 pub mod commands;
 pub mod config;
+pub mod operation;
 pub mod password;
 pub mod protocol;
 pub mod tls;

@@ -70,6 +70,9 @@ pub enum Refusal {
     RdnAttribute(String),
     #[error("{0}")]
     Unwilling(&'static str),
+    /// The caller's own reason for undoing its transaction.
+    #[error(transparent)]
+    Caller(Box<dyn std::error::Error + Send + Sync>),
 }
 
 impl From<Refusal> for Error {

@@ -9,7 +9,7 @@ use toml::{Spanned, Value};
 use tracing::level_filters::LevelFilter;
 
 use super::file::{self, File, Quantity};
-use super::{Admin, Config, ConfigError, Limits, ListenUrl, PeerUrl, Replication, Schema, Source, TlsFiles};
+use super::{Admin, Config, ConfigError, Limits, ListenUrl, Mapping, PeerUrl, Replication, Schema, Source, TlsFiles};
 use crate::password;
 
 type Result<T> = std::result::Result<T, ConfigError>;
@@ -24,9 +24,14 @@ pub(super) fn config(source: Source) -> Result<Config> {
     let listen = check.listen(&file)?;
     let replication = file.replication.as_ref().map(|table| check.replication(table, &file, &listen)).transpose()?;
     let tls = match &file.tls {
-        Some(tls) => Some(TlsFiles { certificate: check.path(&tls.certificate)?, key: check.path(&tls.key)? }),
+        Some(tls) => Some(TlsFiles {
+            certificate: check.path(&tls.certificate)?,
+            key: check.path(&tls.key)?,
+            client_ca: tls.client_ca.as_ref().map(|ca| check.path(ca)).transpose()?,
+        }),
         None => None,
     };
+    Mapping::check_all(&file.sasl_external, &source)?;
     let schema_files = file.schema.files.iter().map(|path| check.path(path)).collect::<Result<_>>()?;
     Ok(Config {
         server_id: check.server_id(&file.server_id)?,
@@ -42,6 +47,7 @@ pub(super) fn config(source: Source) -> Result<Config> {
         schema: Schema { files: schema_files, ..file.schema },
         limits: check.limits(&file.limits)?,
         link_attributes: file.link_attributes,
+        sasl_external: file.sasl_external,
         indexes: file.indexes,
         source,
     })

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use toml::{Spanned, Value};
 
-use super::{Indexes, PlaintextBinds, Schema};
+use super::{Indexes, Mapping, PlaintextBinds, Schema};
 
 /// A number, size or duration. It is taken in any type, so that a wrong one gets an example in return.
 pub(super) type Quantity = Option<Spanned<Value>>;
@@ -25,6 +25,8 @@ pub(super) struct File {
     pub(super) log_level: Option<Spanned<String>>,
     pub(super) admin: Admin,
     pub(super) tls: Option<Tls>,
+    #[serde(default)]
+    pub(super) sasl_external: Vec<Mapping>,
     pub(super) replication: Option<Replication>,
     #[serde(default)]
     pub(super) schema: Schema,
@@ -48,6 +50,7 @@ pub(super) struct Admin {
 pub(super) struct Tls {
     pub(super) certificate: Spanned<PathBuf>,
     pub(super) key: Spanned<PathBuf>,
+    pub(super) client_ca: Option<Spanned<PathBuf>>,
 }
 
 #[derive(Deserialize)]

@@ -4,6 +4,7 @@
 //! parses them can report a fault by line with [`Config::error_at`].
 
 mod check;
+mod external;
 mod file;
 mod source;
 #[cfg(test)]
@@ -19,6 +20,7 @@ use serde::Deserialize;
 pub use toml::Spanned;
 use tracing::level_filters::LevelFilter;
 
+pub use self::external::Mapping;
 pub use self::source::ConfigError;
 use self::source::Source;
 pub use self::url::{Address, ListenUrl, PeerUrl};
@@ -40,6 +42,8 @@ pub struct Config {
     pub admin: Admin,
     /// Present whenever there is replication or an ldaps:// listener.
     pub tls: Option<TlsFiles>,
+    /// The first that fits counts.
+    pub sasl_external: Vec<Mapping>,
     pub replication: Option<Replication>,
     pub schema: Schema,
     pub indexes: Indexes,
@@ -94,6 +98,8 @@ pub enum PlaintextBinds {
 pub struct TlsFiles {
     pub certificate: Spanned<PathBuf>,
     pub key: Spanned<PathBuf>,
+    /// Who issues the certificates that clients may bind with.
+    pub client_ca: Option<Spanned<PathBuf>>,
 }
 
 #[derive(Clone, Debug, Eq, PartialEq)]

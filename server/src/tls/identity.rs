@@ -53,10 +53,32 @@ pub(super) fn authorities(
     for certificate in file.certificates()? {
         expires = expires.max(expiry(&file.parse(&certificate)?));
         roots.add(certificate).map_err(|error| {
-            file.fault(format_args!("cannot serve as a CA ({error}); use the ca.crt that `dirmesh init` wrote"))
+            file.fault(format_args!(
+                "cannot serve as a CA ({error}); name a CA's certificate, such as the ca.crt of `dirmesh init`"
+            ))
         })?;
     }
     Ok((roots, expires))
+}
+
+/// Whether a CA in one file has the key of a CA in the other, or names it as its issuer.
+pub(super) fn are_related(
+    config: &Config,
+    one: &Spanned<PathBuf>,
+    other: &Spanned<PathBuf>,
+) -> Result<bool, ConfigError> {
+    let (one, other) = (PemFile { config, path: one }, PemFile { config, path: other });
+    let others = other.certificates()?;
+    for first in one.certificates()? {
+        for second in &others {
+            let (a, b) = (one.parse(&first)?, other.parse(second)?);
+            let issued = |by: &X509Certificate, to: &X509Certificate| by.subject().as_raw() == to.issuer().as_raw();
+            if a.public_key().raw == b.public_key().raw || issued(&a, &b) || issued(&b, &a) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }
 
 fn expiry(certificate: &X509Certificate) -> SystemTime {

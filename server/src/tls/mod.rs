@@ -4,6 +4,7 @@
 //! deadline: the caller puts one around each handshake.
 
 mod advice;
+mod clients;
 mod identity;
 #[cfg(test)]
 mod tests;
@@ -14,7 +15,8 @@ use std::time::SystemTime;
 
 use rustls::client::Resumption;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
-use rustls::pki_types::ServerName;
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::server::danger::ClientCertVerifier;
 use rustls::server::{Acceptor, NoServerSessionStorage, WebPkiClientVerifier};
 use rustls::sign::SingleCertAndKey;
 use rustls::version::TLS13;
@@ -56,7 +58,7 @@ impl Tls {
         let clients = ServerConfig::builder_with_provider(provider.clone())
             .with_safe_default_protocol_versions()
             .map_err(unusable)?
-            .with_no_client_auth()
+            .with_client_cert_verifier(clients::verifier(config, files.client_ca.as_ref(), &provider)?)
             .with_cert_resolver(key.clone());
         let mut cluster = None;
         if let Some(replication) = &config.replication {
@@ -70,6 +72,14 @@ impl Tls {
     /// When this node's certificate runs out, or the cluster CA if that is sooner.
     pub fn expires(&self) -> SystemTime {
         self.expires
+    }
+
+    /// The subject of the certificate that a client has proved, as a DN. A peer's certificate names no client.
+    pub fn client_subject(&self, chain: &[CertificateDer<'_>]) -> Option<String> {
+        let (certificate, issuers) = chain.split_first()?;
+        let is_peer =
+            |cluster: &Cluster| cluster.diallers.verify_client_cert(certificate, issuers, UnixTime::now()).is_ok();
+        if self.cluster.as_ref().is_some_and(is_peer) { None } else { clients::subject(certificate) }
     }
 
     /// The handshake on an ldaps:// port.
@@ -112,6 +122,7 @@ impl Tls {
 struct Cluster {
     acceptor: Arc<ServerConfig>,
     connector: Arc<ClientConfig>,
+    diallers: Arc<dyn ClientCertVerifier>,
 }
 
 impl Cluster {
@@ -126,7 +137,7 @@ impl Cluster {
             .map_err(|error| rustls::Error::General(error.to_string()))?;
         let mut acceptor = ServerConfig::builder_with_provider(provider.clone())
             .with_protocol_versions(&[&TLS13])?
-            .with_client_cert_verifier(diallers)
+            .with_client_cert_verifier(diallers.clone())
             .with_cert_resolver(key.clone());
         acceptor.alpn_protocols = vec![ALPN.into()];
         acceptor.session_storage = Arc::new(NoServerSessionStorage {});
@@ -140,6 +151,6 @@ impl Cluster {
             .with_client_cert_resolver(key);
         connector.alpn_protocols = vec![ALPN.into()];
         connector.resumption = Resumption::disabled();
-        Ok(Self { acceptor: Arc::new(acceptor), connector: Arc::new(connector) })
+        Ok(Self { acceptor: Arc::new(acceptor), connector: Arc::new(connector), diallers })
     }
 }

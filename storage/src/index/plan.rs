@@ -43,6 +43,18 @@ impl Snapshot<'_> {
         Ok(self.add_plan(&plan, &mut ids, u64::MAX)?.then_some(ids))
     }
 
+    /// False only if no entry has this class or a subclass of it. It reads no entry.
+    pub fn may_have_class(&self, name: &str) -> Result<bool> {
+        let index = self.catalog.indexed(b"objectClass").and_then(|indexed| indexed.whole(IndexKind::Equality));
+        let Some(number) = index else { return Ok(true) };
+        for class in self.schema().class(name.as_bytes()).iter().flat_map(|class| &class.family) {
+            if self.rows.set(Table::Index, &Bytes::concat(&[&number, &bounded(class.as_bytes())]))?.estimate() > 0 {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn plan(&self, filter: &Filter) -> Result<Option<Plan<'_>>> {
         match filter {
             Filter::Undefined => Ok(Some(Plan::union(Vec::new()))),

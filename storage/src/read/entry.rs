@@ -167,6 +167,13 @@ impl Entry<'_> {
         classes(&self.row)
     }
 
+    /// Whether it has this class, or a subclass of it.
+    pub fn has_class(&self, name: &str) -> bool {
+        let schema = self.snapshot.schema();
+        let family = schema.class(name.as_bytes()).map_or(&[][..], |class| &class.family);
+        self.classes().filter_map(|own| schema.class(own)).any(|own| family.iter().any(|it| it == own.normalized()))
+    }
+
     /// The values of the attribute, of its subtypes, and with any further options.
     pub fn values(&self, description: &Description) -> Result<Vec<Bytes>> {
         let mut values = Vec::new();

@@ -28,6 +28,7 @@ pub enum Scope {
 }
 
 pub struct Search {
+    /// Empty once the scope has been dropped.
     base: Group,
     scope: Scope,
     /// These come first, in this order.
@@ -52,9 +53,15 @@ impl Search {
         (self.ordered, self.rest) = (ids.into_iter(), RoaringBitmap::new().into_iter());
     }
 
+    /// Lets [`Search::reorder`] name entries anywhere, such as those that aliases led to.
+    pub fn drop_scope(&mut self) {
+        self.base.clear();
+    }
+
     fn reaches(&self, id: Id, path: &Path) -> bool {
         let below = || path.ids.iter().any(|id| self.base.contains(id));
         match self.scope {
+            _ if self.base.is_empty() => true,
             Scope::Base => self.base.contains(&id),
             Scope::One => path.ids.first().is_some_and(|parent| self.base.contains(parent)),
             Scope::Subtree => below() || self.base.contains(&id),

@@ -1,0 +1,36 @@
+//! Entries that stand for another entry (RFC 4512 section 2.6).
+
+use schema::Dn;
+use storage::{Entry, Snapshot};
+
+use super::{Failure, Result};
+use crate::protocol::ResultCode;
+
+pub(super) const CLASS: &str = "alias";
+
+const MAX_HOPS: usize = 16;
+
+/// The entry that the base of a search leads to.
+pub(super) fn resolve_base(snapshot: &Snapshot<'_>, base: Dn) -> Result<Dn> {
+    match snapshot.lookup(&base)? {
+        Some(entry) if entry.has_class(CLASS) => follow(snapshot, entry)?.ok_or_else(|| {
+            let text = "the alias names no entry, or leads in a circle; correct its `aliasedObjectName`";
+            Failure::new(ResultCode::ALIAS_PROBLEM, text).matching(base.text())
+        }),
+        _ => Ok(base),
+    }
+}
+
+/// Where a chain of aliases ends, if it does.
+pub(super) fn follow<'s>(snapshot: &'s Snapshot<'_>, mut alias: Entry<'s>) -> Result<Option<Dn>> {
+    let schema = snapshot.schema();
+    let pointer = schema.description(b"aliasedObjectName")?;
+    for _ in 0..MAX_HOPS {
+        let Some(dn) = alias.values(&pointer)?.first().and_then(|name| schema.parse_dn(name).ok()) else { break };
+        match snapshot.lookup(&dn)? {
+            Some(next) if next.has_class(CLASS) => alias = next,
+            found => return Ok(found.map(|_| dn)),
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,154 @@
+//! A search under way, and how far one slice of it goes.
+
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use storage::Snapshot;
+
+use super::advice::Effort;
+use super::matches::{Found, Matches};
+use super::shape::Shape;
+use super::sort::Sorter;
+use crate::access::Identity;
+use crate::operation::{Context, Failure, Result};
+use crate::protocol::{Control, MessageId, ResultCode, Search, response};
+
+/// A slice ends once it has written this much.
+pub const SLICE_BYTES: usize = 128 << 10;
+/// Or once it has kept other connections waiting this long.
+const SLICE_TIME: Duration = Duration::from_millis(2);
+const CANDIDATES_PER_CLOCK_READ: u32 = 16;
+
+pub struct Running {
+    id: MessageId,
+    matches: Matches,
+    shape: Shape,
+    /// Present until every match has been collected and sorted.
+    sorter: Option<Box<Sorter>>,
+    /// How many more entries the size limit allows, and how many more fit this page.
+    entries_left: usize,
+    page_left: usize,
+    deadline: Option<Instant>,
+    effort: Effort,
+    request_bytes: usize,
+    pub(super) result_controls: Vec<Control>,
+    /// What the request for the next page must repeat.
+    pub(super) paged_request: Option<Box<Search>>,
+}
+
+pub(super) enum Progress {
+    Paused,
+    /// With `more`, only the page has ended.
+    Ended {
+        more: bool,
+    },
+}
+
+impl Running {
+    pub(super) fn new(
+        context: &mut Context<'_>,
+        request: &Search,
+        matches: Matches,
+        sorter: Option<Box<Sorter>>,
+        sort_result: Option<Control>,
+    ) -> Self {
+        Self {
+            id: context.id,
+            matches,
+            shape: Shape::new(&context.setup.store.schema, request, context.controls.matched_values.take()),
+            sorter,
+            entries_left: if request.size_limit == 0 { usize::MAX } else { request.size_limit as usize },
+            page_left: usize::MAX,
+            deadline: None,
+            effort: Effort::default(),
+            request_bytes: context.request_bytes,
+            result_controls: sort_result.into_iter().collect(),
+            paged_request: None,
+        }
+    }
+
+    /// Sets the limits of one request. The server's size limit shortens a page, and so never ends a paged search.
+    pub(super) fn begin(&mut self, context: &Context<'_>, request: Search, page_size: Option<u32>) {
+        let (max_entries, mut max_time) = context.identity.search_limits(&context.setup.config.limits);
+        if request.time_limit_seconds > 0 {
+            max_time = max_time.min(Duration::from_secs(request.time_limit_seconds.into()));
+        }
+        (self.id, self.deadline) = (context.id, Instant::now().checked_add(max_time));
+        match page_size {
+            Some(size) => {
+                self.page_left = max_entries.min(size as usize);
+                self.paged_request = Some(Box::new(request));
+            }
+            None => self.entries_left = self.entries_left.min(max_entries),
+        }
+    }
+
+    pub fn id(&self) -> MessageId {
+        self.id
+    }
+
+    pub fn request_bytes(&self) -> usize {
+        self.request_bytes
+    }
+
+    pub(super) fn identity(&self) -> &Identity {
+        &self.matches.identity
+    }
+
+    /// Roughly what it holds between pages. A decoded filter is many times the size of its encoding.
+    pub(super) fn size_bytes(&self) -> usize {
+        self.matches.size_bytes() + 32 * self.request_bytes
+    }
+
+    pub(super) fn slice(&mut self, snapshot: &Snapshot<'_>, out: &mut Vec<u8>) -> Result<Progress> {
+        let (started, full_bytes, schema) = (Instant::now(), out.len() + SLICE_BYTES, snapshot.schema());
+        if self.deadline.is_some_and(|deadline| started >= deadline) {
+            let text = "the search ran out of time; narrow it, page it, or raise its limit or `limits.search_time`";
+            return Err(Failure::new(ResultCode::TIME_LIMIT_EXCEEDED, text));
+        }
+        let (mut tested, mut rejected) = (0u32, 0);
+        let flow = self.matches.visit(snapshot, |found| {
+            match (found, &mut self.sorter) {
+                (Found::Nothing, _) => rejected += 1,
+                (Found::Reference(urls), _) => response::search_reference(out, self.id, &urls),
+                (Found::Entry(entry, view), Some(sorter)) => sorter.collect(schema, entry, &view)?,
+                (Found::Entry(..), None) if self.entries_left == 0 => {
+                    let text = "more entries match than the size limit allows; narrow the search, or page it";
+                    let failure = Failure::new(ResultCode::SIZE_LIMIT_EXCEEDED, text);
+                    return Err(self.result_controls.drain(..).fold(failure, Failure::with));
+                }
+                (Found::Entry(entry, view), None) => {
+                    self.shape.write(schema, out, self.id, entry.dn_parts(), |selection, out| {
+                        entry.write_attributes(selection, &view, out)
+                    })?;
+                    self.entries_left -= 1;
+                    self.page_left -= 1;
+                }
+            }
+            tested += 1;
+            let is_late = || tested.is_multiple_of(CANDIDATES_PER_CLOCK_READ) && started.elapsed() >= SLICE_TIME;
+            let pause = self.page_left == 0 || out.len() >= full_bytes || is_late();
+            Ok(if pause { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
+        if rejected > 0 {
+            self.effort.add(started.elapsed(), rejected, &self.matches.filter, snapshot.settings());
+        }
+        Ok(match (flow, &mut self.sorter) {
+            (ControlFlow::Continue(()), Some(sorter)) => {
+                sorter.is_complete = true;
+                Progress::Paused
+            }
+            (ControlFlow::Continue(()), None) => Progress::Ended { more: false },
+            _ if self.page_left == 0 => Progress::Ended { more: self.matches.may_have_more() },
+            _ => Progress::Paused,
+        })
+    }
+
+    /// Apart from [`Running::slice`], so that no snapshot is open during a long sort.
+    pub(super) fn sort_if_due(&mut self) -> Result<()> {
+        if let Some(sorter) = self.sorter.take_if(|sorter| sorter.is_complete) {
+            self.matches.reorder(sorter.finish(&mut self.result_controls)?);
+        }
+        Ok(())
+    }
+}

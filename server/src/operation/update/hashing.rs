@@ -1,0 +1,105 @@
+//! Replaces every password in clear by a hash before the write, so that none is stored and the writer never waits.
+
+use replication::Bytes;
+use schema::Dn;
+use storage::{Attribute, Modification, Operation};
+
+use super::{Action, Update};
+use crate::access::{PASSWORD, is_password};
+use crate::node::Node;
+use crate::operation::passwords::Hashes;
+use crate::operation::{Failure, Result};
+use crate::password::is_hashed;
+use crate::protocol::ResultCode;
+
+/// Each one costs a slow hash, now and in every bind that fails.
+const MAX_PASSWORDS: usize = 16;
+
+pub(super) async fn hash_all(node: &Node, updates: &mut [Update]) -> Result<()> {
+    for update in updates {
+        hash(node, &update.dn, &mut update.action).await.map_err(|failure| failure.blaming(update.id))?;
+    }
+    Ok(())
+}
+
+async fn hash(node: &Node, dn: &Dn, action: &mut Action) -> Result<()> {
+    match action {
+        Action::Add(attributes) => {
+            check_count(attributes.iter())?;
+            for value in attributes.iter_mut().flat_map(clear_values) {
+                *value = new_hash(node, value).await?;
+            }
+        }
+        Action::Modify(changes) => {
+            check_count(changes.iter().map(|change| &change.attribute))?;
+            let mut is_first = true;
+            for change in changes.iter_mut().filter(|change| is_password(&change.attribute.description)) {
+                hash_change(node, dn, change, std::mem::take(&mut is_first)).await?;
+            }
+        }
+        Action::SetPassword { old, new } => {
+            *action = Action::Modify(set_password(node, dn, old.as_deref(), new).await?)
+        }
+        Action::Rename { .. } | Action::Delete => {}
+    }
+    Ok(())
+}
+
+/// A value that verifies becomes the stored hash, which the store can then delete, or refuse as a duplicate.
+async fn hash_change(node: &Node, dn: &Dn, change: &mut Modification, is_first: bool) -> Result<()> {
+    let Modification { operation, attribute } = change;
+    let hashes = match *operation == Operation::Delete || *operation == Operation::Add && is_first {
+        true => stored(node, dn, attribute.description.text())?,
+        false => Hashes::default(),
+    };
+    for value in clear_values(attribute) {
+        match hashes.find(&node.passwords, value).await? {
+            Some(hash) => *value = hash.clone(),
+            None if *operation == Operation::Delete => {}
+            None => *value = new_hash(node, value).await?,
+        }
+    }
+    Ok(())
+}
+
+async fn set_password(node: &Node, dn: &Dn, old: Option<&[u8]>, new: &[u8]) -> Result<Vec<Modification>> {
+    let description = node.setup().store.schema.description(PASSWORD.as_bytes())?;
+    let change = |operation, value| {
+        let attribute = Attribute { description: description.clone(), values: vec![value] };
+        Modification { operation, attribute }
+    };
+    let mut changes = Vec::new();
+    if let Some(old) = old {
+        let hashes = stored(node, dn, PASSWORD)?;
+        let wrong = || Failure::unwilling("the old password is wrong; give the current one");
+        // Deleting it makes the write fail if the password has changed since this check.
+        changes.push(change(Operation::Delete, hashes.find(&node.passwords, old).await?.ok_or_else(wrong)?.clone()));
+    }
+    changes.push(change(Operation::Replace, new_hash(node, new).await?));
+    Ok(changes)
+}
+
+async fn new_hash(node: &Node, clear: &[u8]) -> Result<Bytes> {
+    Ok(node.passwords.hash(clear).await?.as_str().into())
+}
+
+fn stored(node: &Node, dn: &Dn, description: &str) -> Result<Hashes> {
+    let snapshot = node.store.snapshot()?;
+    snapshot.lookup(dn)?.map_or(Ok(Hashes::default()), |entry| Hashes::under(&entry, description))
+}
+
+fn clear_values(attribute: &mut Attribute) -> Vec<&mut Bytes> {
+    match is_password(&attribute.description) {
+        true => attribute.values.iter_mut().filter(|value| !is_hashed(value)).collect(),
+        false => Vec::new(),
+    }
+}
+
+fn check_count<'a>(attributes: impl Iterator<Item = &'a Attribute>) -> Result<()> {
+    let passwords = attributes.filter(|attribute| is_password(&attribute.description));
+    if passwords.map(|attribute| attribute.values.len()).sum::<usize>() > MAX_PASSWORDS {
+        let text = format_args!("one request may hold at most {MAX_PASSWORDS} passwords; send fewer");
+        return Err(Failure::new(ResultCode::ADMIN_LIMIT_EXCEEDED, text));
+    }
+    Ok(())
+}

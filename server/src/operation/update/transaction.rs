@@ -1,0 +1,84 @@
+//! Transactions (RFC 5805). Updates wait in memory, and take no lock, until the commit applies them as one write.
+
+use super::{Update, Updates};
+use crate::operation::budget::Lease;
+use crate::operation::{Client, Context, Failure, Result, Started};
+use crate::protocol::extended::{EndTransaction, end_transaction_response};
+use crate::protocol::{Outcome, ResultCode, response};
+use crate::setup::Setup;
+
+const MAX_UPDATES: usize = 10_000;
+
+/// A connection has at most one.
+pub(super) struct Open {
+    identifier: Vec<u8>,
+    updates: Vec<Update>,
+    request_bytes: usize,
+    lease: Lease,
+}
+
+impl Client {
+    pub(in crate::operation) fn start_transaction(
+        &mut self,
+        context: &Context<'_>,
+        out: &mut Vec<u8>,
+    ) -> Result<Started> {
+        context.identity.may_write_at_all()?;
+        if self.updates.transaction.is_some() {
+            return Err(Failure::unwilling("this connection already has a transaction; commit or abort it first"));
+        }
+        let (identifier, mut lease) = (context.id.to_string().into_bytes(), Lease::default());
+        lease.cover(size_of::<Open>())?;
+        response::extended(out, context.id, &Outcome::SUCCESS, None, Some(&identifier));
+        self.updates.transaction = Some(Box::new(Open { identifier, updates: Vec::new(), request_bytes: 0, lease }));
+        Ok(Started::Done)
+    }
+
+    pub(in crate::operation) fn end_transaction(
+        &mut self,
+        context: &Context<'_>,
+        value: Option<&[u8]>,
+        out: &mut Vec<u8>,
+    ) -> Result<Started> {
+        let (id, EndTransaction { commit, identifier }) = (context.id, EndTransaction::decode(value)?);
+        let Open { updates, lease, .. } = *self.updates.take_transaction(&identifier)?;
+        if !commit {
+            response::extended(out, id, &Outcome::SUCCESS, None, None);
+            return Ok(Started::Done);
+        }
+        let done = self.commit(updates);
+        Ok(Started::Task(Box::pin(async move {
+            let (result, mut out) = (done.await, Vec::new());
+            drop(lease);
+            let (outcome, value) = match &result {
+                Ok(reads) => (Outcome::SUCCESS, end_transaction_response(None, reads)),
+                Err(failure) => (failure.outcome(), end_transaction_response(failure.culprit(), &[])),
+            };
+            response::extended(&mut out, id, &outcome, None, value.as_deref());
+            out
+        })))
+    }
+}
+
+impl Updates {
+    /// A transaction that outgrows its bounds is dropped, so that no commit can apply just a part of it.
+    pub(super) fn enqueue(&mut self, setup: &Setup, identifier: &[u8], update: Update) -> Result<()> {
+        let mut open = self.take_transaction(identifier)?;
+        open.request_bytes += update.request_bytes;
+        if open.updates.len() == MAX_UPDATES || open.request_bytes > setup.config.limits.message_bytes {
+            let text = format_args!(
+                "the transaction is aborted, as it exceeds {MAX_UPDATES} updates or `limits.message_size`; split it"
+            );
+            return Err(Failure::new(ResultCode::ADMIN_LIMIT_EXCEEDED, text));
+        }
+        open.updates.push(update);
+        open.lease.cover(2 * open.request_bytes + open.updates.len() * size_of::<Update>())?;
+        self.transaction = Some(open);
+        Ok(())
+    }
+
+    fn take_transaction(&mut self, identifier: &[u8]) -> Result<Box<Open>> {
+        let open = self.transaction.take_if(|open| open.identifier == identifier);
+        open.ok_or_else(|| Failure::unwilling("this connection has no such transaction; start one"))
+    }
+}

@@ -1,0 +1,219 @@
+//! One client's connection.
+//!
+//! One task reads requests, answers the quick ones on the spot, and sends all that it has with one write. Long searches
+//! take turns with new requests, and advance only while the client keeps up. Writes and slow hashes run as tasks of
+//! their own. Input, output and the number of operations in flight are all bounded.
+
+mod flight;
+mod requests;
+mod wire;
+
+use std::future::poll_fn;
+use std::io;
+use std::net::SocketAddr;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use self::flight::Flight;
+use self::requests::Intake;
+pub use self::wire::Stream;
+use self::wire::Wire;
+use crate::node::Node;
+use crate::operation::{Channel, Client, Credential, SLICE_BYTES};
+use crate::protocol::{Request, ResultCode, response};
+use crate::tls::Tls;
+
+/// How long a connection that is ending waits for a client that does not read.
+const FAREWELL: Duration = Duration::from_secs(3);
+const LINGER: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, Debug)]
+pub enum Origin {
+    Tcp(SocketAddr),
+    Unix { uid: u32, gid: u32 },
+}
+
+struct Session {
+    node: Arc<Node>,
+    origin: Origin,
+    wire: Wire,
+    client: Client,
+    flight: Flight,
+    /// A bind or StartTLS that waits for the operations before it. Nothing behind it is read meanwhile.
+    held: Option<Box<Request>>,
+}
+
+/// Why a session takes no more requests.
+enum End {
+    /// The client has unbound, and expects nothing more.
+    Unbind,
+    /// It has sent its last request, but may still be reading.
+    NoMoreInput,
+    Broken(io::Error),
+    /// The cause, for a notice of disconnection.
+    BadMessage(String),
+    Stopping,
+    StartTls(Tls),
+}
+
+/// Returns once the connection is closed and its writes have ended.
+pub async fn serve(node: Arc<Node>, stream: Stream, origin: Origin) {
+    let mut stopping = pin!(node.stopping());
+    let client = Client::new(node.clone(), channel(&node, &stream, origin));
+    let (wire, flight) = (Wire::new(stream), Flight::default());
+    let mut session = Session { node: node.clone(), origin, wire, client, flight, held: None };
+    loop {
+        // The rare paths are boxed, or their futures would set the size of every connection's task.
+        match session.run(stopping.as_mut()).await {
+            End::StartTls(tls) => match Box::pin(session.secure(tls)).await {
+                Some(secured) => session = secured,
+                None => return,
+            },
+            end => return Box::pin(session.close(end)).await,
+        }
+    }
+}
+
+impl Session {
+    async fn run(&mut self, mut stopping: Pin<&mut impl Future>) -> End {
+        let mut intake = Intake::NeedsInput;
+        loop {
+            let waited = poll_fn(|cx| match stopping.as_mut().poll(cx) {
+                Poll::Ready(_) => Poll::Ready(Err(End::Stopping)),
+                Poll::Pending => self.poll_work(cx, intake),
+            });
+            let taken = match waited.await {
+                Ok(()) => self.take_requests().await,
+                Err(end) => Err(end),
+            };
+            intake = match taken {
+                Ok(intake) => intake,
+                Err(end) => return end,
+            };
+            if (self.advance_search() || intake == Intake::HasMore)
+                && let Err(end) = self.make_way().await
+            {
+                return end;
+            }
+        }
+    }
+
+    /// Sends what it can, and is ready once there may be something to do.
+    fn poll_work(&mut self, cx: &mut Context<'_>, intake: Intake) -> Poll<Result<(), End>> {
+        let mut has_work = self.flight.collect(cx, &mut self.wire.output).map_err(|error| End::Broken(error.into()))?;
+        let _ = self.wire.poll_send(cx).map_err(End::Broken)?;
+        has_work |= match intake {
+            Intake::NeedsInput => match self.wire.poll_read(cx) {
+                Poll::Ready(Ok(0)) => return Poll::Ready(Err(End::NoMoreInput)),
+                read => read.map_err(End::Broken)?.is_ready(),
+            },
+            Intake::HasMore => true,
+            Intake::NeedsRoom => self.has_room(),
+            Intake::NeedsTurn => false,
+        };
+        if has_work || self.can_search() {
+            return Poll::Ready(Ok(()));
+        }
+        self.wire.shrink();
+        Poll::Pending
+    }
+
+    fn can_search(&self) -> bool {
+        self.flight.has_searches() && self.wire.unsent_bytes() < SLICE_BYTES / 2
+    }
+
+    /// There is room for requests long after there is none for searches, so that an abandon gets through.
+    fn has_room(&self) -> bool {
+        self.wire.unsent_bytes() < 4 * SLICE_BYTES
+    }
+
+    fn advance_search(&mut self) -> bool {
+        let can_search = self.can_search();
+        if can_search {
+            self.flight.resume_search(&mut self.client, &mut self.wire.output);
+        }
+        can_search
+    }
+
+    /// Sends what the socket takes at once, then lets other connections run.
+    async fn make_way(&mut self) -> Result<(), End> {
+        let _ = poll_fn(|cx| Poll::Ready(self.wire.poll_send(cx))).await.map_err(End::Broken)?;
+        tokio::task::yield_now().await;
+        Ok(())
+    }
+
+    /// The input buffer is left behind, so that nothing sent in clear is read as if it had come through TLS.
+    async fn secure(mut self, tls: Tls) -> Option<Self> {
+        let handshake_time = self.node.setup().config.limits.handshake_time;
+        timeout(handshake_time, self.wire.send()).await.ok()?.ok()?;
+        let Stream::Plain(socket) = self.wire.stream else { return None };
+        let secured = timeout(handshake_time, tls.start_tls(socket)).await.ok()?;
+        let secured = secured.inspect_err(|error| tracing::info!("StartTLS from {:?} failed: {error}", self.origin));
+        let stream = Stream::Tls(Box::new(secured.ok()?));
+        self.client.channel = channel(&self.node, &stream, self.origin);
+        self.wire = Wire::new(stream);
+        Some(self)
+    }
+
+    async fn close(mut self, end: End) {
+        let notice = match &end {
+            End::BadMessage(cause) => {
+                tracing::info!("closing the connection from {:?}: {cause}", self.origin);
+                self.flight.stop_searches();
+                Some((ResultCode::PROTOCOL_ERROR, cause.as_str()))
+            }
+            End::Stopping => Some((ResultCode::UNAVAILABLE, "the server is stopping; connect to another node")),
+            End::Broken(error) => {
+                tracing::debug!("the connection from {:?} broke: {error}", self.origin);
+                return self.flight.settle().await;
+            }
+            End::Unbind => {
+                self.flight.stop_searches();
+                None
+            }
+            End::NoMoreInput | End::StartTls(_) => None,
+        };
+        // Whatever has not ended by then goes unanswered.
+        let _ = timeout(FAREWELL, self.finish()).await;
+        if let Some((code, text)) = notice {
+            response::notice_of_disconnection(&mut self.wire.output, code, text);
+        }
+        if let Ok(Ok(())) = timeout(FAREWELL, self.wire.close()).await
+            && matches!(end, End::BadMessage(_))
+        {
+            let _ = timeout(LINGER, self.wire.discard_input()).await;
+        }
+        self.flight.settle().await;
+    }
+
+    /// Answers what is in flight.
+    async fn finish(&mut self) -> Result<(), End> {
+        while !self.flight.is_empty() {
+            poll_fn(|cx| self.poll_work(cx, Intake::NeedsTurn)).await?;
+            if self.advance_search() {
+                self.make_way().await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn channel(node: &Node, stream: &Stream, origin: Origin) -> Channel {
+    let credential = match (stream, origin) {
+        (Stream::Tls(tls), _) => {
+            let chain = tls.get_ref().1.peer_certificates();
+            chain.and_then(|chain| node.setup().tls.as_ref()?.client_subject(chain)).map(Credential::Subject)
+        }
+        (_, Origin::Unix { uid, .. }) => Some(Credential::Unix { uid }),
+        _ => None,
+    };
+    Channel {
+        is_private: !matches!(stream, Stream::Plain(_)),
+        is_loopback: matches!(origin, Origin::Tcp(address) if address.ip().to_canonical().is_loopback()),
+        credential,
+    }
+}
