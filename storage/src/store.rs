@@ -160,8 +160,17 @@ impl Store {
         if self.shared.layer.is_disk_full() { Err(Error::DiskFull) } else { Ok(()) }
     }
 
+    pub(crate) fn base(&self) -> Option<&Base> {
+        self.shared.layer.base()
+    }
+
     pub fn size_bytes(&self) -> Result<u64> {
         self.shared.layer.base().map_or(Ok(0), Base::size_bytes)
+    }
+
+    /// Whether an index is being built or erased in the background.
+    pub fn is_indexing(&self) -> bool {
+        self.shared.catalog.read().has_work
     }
 
     /// Does a little of the work on indexes that are new or retired. Returns whether any is left.

@@ -14,6 +14,8 @@ const FORMAT_VERSION: u32 = 1;
 /// Address space only. The file grows as it is used.
 const MAP_BYTES: usize = 1 << 40;
 const MAX_READERS: u32 = 2048;
+/// LMDB keeps a transaction's pages in memory until it commits.
+const LOAD_COMMIT_BYTES: usize = 64 << 20;
 /// The layer's own rows in [`Table::Meta`].
 const VERSION_KEY: &[u8] = b"\0version";
 const LOG_STATE_KEY: &[u8] = b"\0log";
@@ -28,6 +30,13 @@ pub(crate) enum Access {
 pub(crate) struct Base {
     env: Env<WithoutTls>,
     tables: Tables,
+}
+
+/// A row as LMDB holds it.
+pub(crate) struct RawRow {
+    pub(crate) table: Table,
+    pub(crate) key: Vec<u8>,
+    pub(crate) value: Vec<u8>,
 }
 
 pub(super) type Tables = [Database<'static, Raw, Raw>; Table::ALL.len()];
@@ -108,6 +117,52 @@ impl Base {
         }
         self.tables[Table::Meta as usize].put(&mut txn, LOG_STATE_KEY, &crate::encode(&(last_sequence, log_seed)))?;
         Ok(txn.commit()?)
+    }
+
+    /// Shows `visit` every row of one snapshot, in order, with the number of rows. The log's position is left out, so
+    /// that no log is ever replayed onto a copy.
+    pub(crate) fn dump<E: From<Error>>(
+        &self,
+        mut visit: impl FnMut(Table, &[u8], &[u8], u64) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let (tables, txn) = self.read()?;
+        let total = tables.iter().map(|table| table.len(&txn)).sum::<heed::Result<u64>>().map_err(Error::from)?;
+        for table in Table::ALL {
+            for row in tables[table as usize].iter(&txn).map_err(Error::from)? {
+                let (key, value) = row.map_err(Error::from)?;
+                if (table, key) != (Table::Meta, LOG_STATE_KEY) {
+                    visit(table, key, value, total)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills a new environment with the rows of a [`Base::dump`], for as long as `next` says that it gave one.
+    pub(crate) fn load<E: From<Error>>(
+        &self,
+        mut next: impl FnMut(&mut RawRow) -> std::result::Result<bool, E>,
+    ) -> std::result::Result<(), E> {
+        let (mut row, mut more) = (RawRow { table: Table::Meta, key: Vec::new(), value: Vec::new() }, true);
+        while more {
+            let (mut txn, mut bytes) = (self.env.write_txn().map_err(Error::from)?, 0);
+            while bytes < LOAD_COMMIT_BYTES {
+                more = next(&mut row)?;
+                if !more {
+                    break;
+                }
+                let RawRow { table, key, value } = &row;
+                if *table == Table::Meta && key == VERSION_KEY {
+                    check_version(value)?;
+                }
+                // Only this table has a row already.
+                let flags = if *table == Table::Meta { PutFlags::empty() } else { PutFlags::APPEND };
+                self.tables[*table as usize].put_with_flags(&mut txn, flags, key, value).map_err(Error::from)?;
+                bytes += key.len() + value.len();
+            }
+            txn.commit().map_err(Error::from)?;
+        }
+        Ok(())
     }
 
     /// A command that died while reading would otherwise stop page reuse for good.

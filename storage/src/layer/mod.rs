@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-pub(crate) use base::{Access, Base, DATA_FILE};
+pub(crate) use base::{Access, Base, DATA_FILE, RawRow};
 use log::{Log, Step};
 pub(crate) use log::{LogFile, open_log_files};
 use overlay::{Op, Overlay};

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use derived::{Derived, SUBSCHEMA_DN};
 pub use entry::Entry;
-pub(crate) use entry::classes;
+pub(crate) use entry::{classes, derived_uuid};
 use foldhash::HashMap;
 use replication::Bytes;
 use replication::link::Holding;

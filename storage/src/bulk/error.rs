@@ -1,0 +1,34 @@
+//! Why a whole directory could not go in or out.
+
+use std::io;
+
+use super::Fault;
+use crate::Error;
+
+pub(super) type Result<T> = std::result::Result<T, BulkError>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum BulkError {
+    #[error(transparent)]
+    Store(#[from] Error),
+    #[error("{0}")]
+    Fault(#[from] Fault),
+    #[error("reading failed: {0}; check the path and the disk")]
+    Read(io::Error),
+    #[error("writing failed: {0}; check the path and the free space")]
+    Write(io::Error),
+    #[error("the file holds no entries; check the command that wrote it")]
+    NoEntries,
+    #[error("the file changed while it was being read; try again once it is complete")]
+    Changed,
+    #[error("this is not a backup; give a file that `dirmesh backup` wrote, or use `dirmesh import` for LDIF")]
+    NotBackup,
+    #[error("the backup has format version {0}, which this dirmesh does not know; run the release that wrote it")]
+    BackupVersion(u32),
+    #[error("the backup is damaged or cut off ({0}); copy it again, or use another one")]
+    DamagedBackup(io::Error),
+    #[error("the backup holds {stored:?}, but `suffix` is {configured:?}; use the config of the node that it is from")]
+    BackupSuffix { stored: String, configured: String },
+    #[error("the store already holds entries; give --force to replace them with the backup")]
+    WouldOverwrite,
+}

@@ -1,0 +1,141 @@
+//! The second pass: each entry becomes a record, which depends on the file alone.
+
+use std::num::NonZero;
+use std::thread;
+
+use replication::link::Change;
+use replication::{Author, Cookie, Fact, Head, Life, Name, Parent, Record, ValueKey, Values};
+use schema::{Dn, Violation, ldif};
+
+use super::fault::Fault;
+use super::identity::{Identity, values_of};
+use super::survey::Survey;
+use super::{Import, Report, joined};
+use crate::write::{first_facts, rdn_fact};
+use crate::{Error, Refusal};
+
+/// With more clear passwords than this, hashing them is most of the work.
+const FEW_PASSWORDS: u64 = 4;
+
+pub(super) struct Builder<'a> {
+    pub(super) import: &'a Import<'a>,
+    pub(super) survey: &'a Survey,
+    threads: usize,
+}
+
+impl<'a> Builder<'a> {
+    pub(super) fn new(import: &'a Import<'a>, survey: &'a Survey) -> Self {
+        let slow = survey.clear_passwords > FEW_PASSWORDS && !import.dry_run;
+        Self { import, survey, threads: if slow { thread::available_parallelism().map_or(1, NonZero::get) } else { 1 } }
+    }
+
+    /// The records must not be stored if `report` has gained a fault.
+    pub(super) fn build_all(&self, entries: &[ldif::Entry], report: &mut Report) -> Vec<Change> {
+        let build = |entries: &[ldif::Entry], report: &mut Report| -> Vec<Change> {
+            entries.iter().filter_map(|entry| self.build(entry, report)).collect()
+        };
+        if self.threads == 1 {
+            return build(entries, report);
+        }
+        thread::scope(|scope| {
+            let start = |share| {
+                scope.spawn(move || {
+                    let mut report = Report::default();
+                    (build(share, &mut report), report)
+                })
+            };
+            let workers: Vec<_> = entries.chunks(entries.len().div_ceil(self.threads).max(1)).map(start).collect();
+            let finish = |(changes, part)| {
+                report.absorb(part);
+                changes
+            };
+            workers.into_iter().map(joined).flat_map(finish).collect()
+        })
+    }
+
+    fn build(&self, entry: &ldif::Entry, report: &mut Report) -> Option<Change> {
+        let (settings, stamp) = (self.import.settings, self.survey.stamp);
+        // The survey has reported an entry that has no identity.
+        let identity = Identity::of(settings, entry).ok()?;
+        let rdn =
+            rdn_fact(settings, &identity.dn).map_err(|error| report.faults.push(Fault::at(entry.line, error))).ok()?;
+        let earlier_faults = report.faults.len();
+        let sorted = self.sort(entry, &identity, report);
+
+        let file_unix_seconds = (stamp.unix_micros() / 1_000_000).cast_signed();
+        let created = sorted.created_unix_seconds.or(sorted.modified_unix_seconds).unwrap_or(file_unix_seconds);
+        let modified_unix_seconds = sorted.modified_unix_seconds.unwrap_or(created);
+        let modifier = sorted.modifier.filter(|modifier| *modifier != sorted.creator);
+        let mut record = Record::default();
+        if !identity.is_glue {
+            let resolve = |key: &[u8]| Ok(self.survey.find(key).filter(|to| !to.is_glue()).map(|to| to.uuid));
+            let facts = first_facts(settings, sorted.attributes, &rdn, stamp, &resolve);
+            record.attributes = facts.map_err(|error| report.faults.extend(self.locate(entry, error))).ok()?;
+            sorted.unreadable.iter().for_each(|value| self.add_as_written(&mut record, value));
+            // A line that was left out would make the entry seem to lack it.
+            if !sorted.is_marked && report.faults.len() == earlier_faults {
+                report.faults.extend(self.violations(&record).into_iter().map(|found| self.blame(entry, found)));
+            }
+        }
+        let deleted = || Life::Deleted { seen: Cookie::default(), by: Author::default() };
+        record.head = Head {
+            created: Fact::some(stamp, Author { dn: sorted.creator, unix_seconds: created }),
+            touched: modifier.and_then(|dn| Fact::some(stamp, Author { dn, unix_seconds: modified_unix_seconds })),
+            rdn: Fact::some(stamp, rdn),
+            parent: Fact::some(stamp, self.parent(&identity.dn)?),
+            life: identity.is_glue.then(|| Fact { csn: stamp, value: deleted() }),
+            ..Head::default()
+        };
+        Some(Change { uuid: identity.uuid, record, modified_unix_seconds })
+    }
+
+    /// The survey has reported one that is missing.
+    fn parent(&self, dn: &Dn) -> Option<Parent> {
+        match dn.depth().saturating_sub(self.import.settings.suffix.depth()) {
+            0 => Some(Parent::None),
+            1 => Some(Parent::Suffix),
+            _ => self.survey.find(dn.ancestor_key(1)).map(|parent| Parent::Entry(parent.uuid)),
+        }
+    }
+
+    /// A peer with a wider schema wrote it. With no matching rule, its bytes are its key.
+    fn add_as_written(&self, record: &mut Record, value: &ldif::Value<'_>) {
+        let fact = Fact { csn: self.survey.stamp, value: Some(value.bytes.into()) };
+        let values = Values::from(vec![(ValueKey::plain(value.bytes), fact)]);
+        let attributes = [(Name::new(value.description), replication::Attribute { cleared: None, values })].into();
+        // A merge keeps an import's facts only beside their creation.
+        let head = Head { created: Fact::some(self.survey.stamp, Author::default()), ..Head::default() };
+        record.merge(Record { head, attributes });
+    }
+
+    /// Checked here and not by the store, which has not seen the members that come later in the file.
+    fn violations(&self, record: &Record) -> Vec<Violation> {
+        let classes = record.attributes.get(&Name::new(b"objectClass"));
+        self.import.settings.schema.check_entry(
+            classes.into_iter().flat_map(|classes| classes.values.present()).map(|(_, class)| &**class),
+            record.attributes.iter().map(|(name, attribute)| (&**name, attribute.values.len())),
+        )
+    }
+
+    fn blame(&self, entry: &ldif::Entry, violation: Violation) -> Fault {
+        let line = match &violation {
+            Violation::NotAllowed(name) | Violation::SingleValue(name) => self.last_line_of(entry, name),
+            _ => entry.line,
+        };
+        Fault::at(line, violation)
+    }
+
+    fn locate(&self, entry: &ldif::Entry, error: Error) -> Vec<Fault> {
+        let faults = self.bad_values(entry);
+        let line = match &error {
+            _ if !faults.is_empty() => return faults,
+            Error::Refused(refusal) if let Refusal::ValueExists(name) = &**refusal => self.last_line_of(entry, name),
+            _ => entry.line,
+        };
+        vec![Fault::at(line, error)]
+    }
+
+    fn last_line_of(&self, entry: &ldif::Entry, name: &str) -> u64 {
+        values_of(self.import.settings, entry, name).last().map_or(entry.line, |value| value.line)
+    }
+}
