@@ -16,7 +16,38 @@ provide() {
     if ((${#missing[@]})); then
         unpack "${missing[@]}"
     fi
+    find_libraries
+}
 
+# provide_packages PACKAGE... is for modules and plug-ins. Tests look for their files in $UNPACKED, then in /.
+provide_packages() {
+    local package missing=()
+    export UNPACKED=$debian/root
+    for package in "$@"; do
+        if [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) != installed ]]; then
+            [[ -e $debian/unpacked/$package ]] || missing+=("$package")
+        fi
+    done
+    if ((${#missing[@]})); then
+        unpack "${missing[@]}"
+    fi
+    find_libraries
+}
+
+provide_java() {
+    if ! command -v javac >/dev/null; then
+        provide_packages default-jdk-headless
+        local jdk=("$debian"/root/usr/lib/jvm/java-*-openjdk-*/bin)
+        export PATH="${jdk[0]}:$PATH"
+    fi
+}
+
+# debian_python ARGUMENT... runs the Python that finds Debian's modules, whatever other is on the path.
+debian_python() {
+    PATH="$debian/root/usr/bin:/usr/bin" PYTHONPATH="$debian/root/usr/lib/python3/dist-packages" python3 "$@"
+}
+
+find_libraries() {
     local folder
     for folder in "$debian"/root{,/usr}/lib/*-linux-*; do
         if [[ -d $folder ]]; then
@@ -33,7 +64,7 @@ unpack() {
     fi
     echo "Unpacking $* into $debian" >&2
     rm -rf "$debian/packages"
-    mkdir -p "$debian"/{lists/partial,cache/archives/partial,packages,root}
+    mkdir -p "$debian"/{lists/partial,cache/archives/partial,packages,root,unpacked}
     # Package lists of its own, since the system's may be empty or stale, and only root can update those.
     local apt=(apt-get -qq -o "Dir::State::Lists=$debian/lists" -o "Dir::Cache=$debian/cache")
     "${apt[@]}" update >&2
@@ -45,4 +76,14 @@ unpack() {
     for package in "$debian"/packages/*.deb; do
         dpkg -x "$package" "$debian/root"
     done
+
+    # Some packages, Java's among them, link to their own files by absolute paths.
+    local link target
+    while IFS= read -r -d '' link; do
+        target=$debian/root$(readlink "$link")
+        if [[ -e $target ]]; then
+            ln -sfnr "$target" "$link"
+        fi
+    done < <(find "$debian/root" -type l -lname '/*' -print0)
+    (cd "$debian/unpacked" && touch "${needed[@]}")
 }
