@@ -98,7 +98,7 @@ struct Following {
     /// The provider's cookie when the refresh ended.
     target: Option<Cookie>,
     comparison: Option<Comparison>,
-    last_comparison: Option<Compared>,
+    last_comparison: Option<Box<Compared>>,
     live: bool,
 }
 
@@ -238,10 +238,13 @@ impl Consumer {
 
         let live = if let Phase::Following(following) = phase {
             // Skipping is only a delay: a server still behind what was advertised a heartbeat ago is asked for here.
-            let heard_elsewhere = |server: &ServerId| {
-                ![self.me.server, peer.server].contains(server) && ours.cookie.covers(adverts[0].of(*server))
-            };
-            let skip: Vec<ServerId> = neighbours.direct.values().copied().filter(heard_elsewhere).collect();
+            let heard_elsewhere =
+                |server: &ServerId| *server != self.me.server && ours.cookie.covers(adverts[0].of(*server));
+            // Or else each peer would send this node's writes back to it. They are never on their way here, so if the
+            // peer has more of them, this node was put back, and asks at once.
+            let own = Some(self.me.server).filter(|&own| ours.cookie.covers(theirs.cookie.of(own)));
+            let others = neighbours.direct.values().copied().filter(heard_elsewhere);
+            let skip: Vec<ServerId> = others.chain(own).filter(|&server| server != peer.server).collect();
             if following.skip.as_ref() != Some(&skip) {
                 requests.push(Request::Pull { cookie: ours.cookie.clone(), skip: skip.clone() });
                 following.skip = Some(skip);
@@ -275,7 +278,7 @@ impl Following {
             now >= last.at + timing.compare_every || theirs.mended != last.mended || unexplained
         });
         if due && self.comparison.is_none() {
-            self.last_comparison = Some(Compared { at: now, mended: theirs.mended, digests });
+            self.last_comparison = Some(Box::new(Compared { at: now, mended: theirs.mended, digests }));
             self.comparison = (ours.digest != theirs.digest).then(Comparison::default);
         }
         if let Some(comparison) = &mut self.comparison
