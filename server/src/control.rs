@@ -19,6 +19,7 @@ use tokio::task::block_in_place;
 
 use crate::node::Node;
 use crate::order::Order;
+use crate::peer::survey;
 use crate::setup::Setup;
 use crate::status::Status;
 use crate::{clock, listen};
@@ -31,6 +32,8 @@ const READ_ONLY: &str = "this node is read-only; run the command on one of its p
 pub enum Request {
     /// Answered with a [`Status`].
     Status,
+    /// Answered with a [`survey::Finding`] per peer.
+    Survey,
     /// Puts every write so far into LMDB, where another process can read it.
     Checkpoint,
     Reload,
@@ -135,9 +138,10 @@ async fn answer(node: Arc<Node>, mut stream: UnixStream, reloads: Reloads) -> io
     stream.write_all(format!("{}\n", serde_json::to_string(&outcome)?).as_bytes()).await
 }
 
-async fn carry_out(node: &Node, request: &str, reloads: &Reloads) -> Result<serde_json::Value, ControlError> {
+async fn carry_out(node: &Arc<Node>, request: &str, reloads: &Reloads) -> Result<serde_json::Value, ControlError> {
     Ok(match serde_json::from_str(request)? {
         Request::Status => serde_json::to_value(block_in_place(|| Status::of(node))?)?,
+        Request::Survey => serde_json::to_value(survey::survey(node).await)?,
         Request::Checkpoint => block_in_place(|| node.store.checkpoint())?.into(),
         Request::Reload => {
             let (sender, outcome) = oneshot::channel();

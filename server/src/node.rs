@@ -9,6 +9,7 @@ use tokio::sync::{Mutex, watch};
 use tokio::task::block_in_place;
 
 use crate::clock;
+use crate::metrics::Metrics;
 use crate::password::Pool;
 use crate::peer::Peers;
 use crate::setup::Setup;
@@ -20,6 +21,7 @@ pub struct Node {
     pub store: Store,
     pub passwords: Pool,
     pub peers: Peers,
+    pub metrics: Metrics,
     /// Random, and new at each start.
     pub instance: Uuid,
     setup: watch::Sender<Arc<Setup>>,
@@ -39,6 +41,7 @@ impl Node {
             // Half the cores at most, so that a flood of binds leaves room for searches.
             passwords: Pool::new(cores.div_ceil(2), MAX_WAITING_HASHES),
             peers: Peers::default(),
+            metrics: Metrics::default(),
             instance: Uuid::new_v4(),
             setup: watch::Sender::new(Arc::new(setup)),
             started: Instant::now(),
@@ -51,6 +54,11 @@ impl Node {
 
     pub fn setup(&self) -> Arc<Setup> {
         self.setup.borrow().clone()
+    }
+
+    /// Changes at each reload.
+    pub fn setups(&self) -> watch::Receiver<Arc<Setup>> {
+        self.setup.subscribe()
     }
 
     /// Applies new settings to the store, and to every request from now on.
@@ -95,7 +103,9 @@ impl Node {
         if !self.store.is_durable(ticket) {
             let _turn = self.syncing.lock().await;
             if !self.store.is_durable(ticket) {
+                let began = Instant::now();
                 block_in_place(|| self.store.sync())?;
+                self.metrics.count_sync(began.elapsed());
             }
         }
         self.commits.send_replace(());

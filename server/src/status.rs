@@ -20,6 +20,8 @@ pub struct Status {
     pub read_only: bool,
     /// False while a first copy is under way.
     pub ready: bool,
+    /// True while an index is being built or erased in the background.
+    pub indexing: bool,
     pub entries: u64,
     pub digest: String,
     pub cookie: Vec<String>,
@@ -49,12 +51,12 @@ impl Status {
     pub fn of(node: &Node) -> storage::Result<Self> {
         let (setup, snapshot) = (node.setup(), node.store.snapshot()?);
         let totals = snapshot.totals()?;
-        let peers = other_nodes(node);
         Ok(Self {
             server_id: setup.config.server_id,
             suffix: setup.store.suffix.text().into(),
             read_only: setup.is_read_only(),
             ready: !matches!(totals.summary.holding, Holding::Copying { .. }),
+            indexing: node.store.is_indexing(),
             entries: totals.entries,
             digest: totals.summary.digest.to_string(),
             cookie: totals.summary.cookie.iter().map(|csn| csn.to_string()).collect(),
@@ -62,7 +64,7 @@ impl Status {
             repairs: totals.repairs,
             store_bytes: node.store.size_bytes()?,
             alarms: alarms(node),
-            peers: peers.into_iter().map(|(url, report)| Peer::of(&url, report, node.uptime())).collect(),
+            peers: peers(node),
         })
     }
 }
@@ -82,12 +84,20 @@ impl Peer {
     }
 }
 
+pub fn peers(node: &Node) -> Vec<Peer> {
+    other_nodes(node).into_iter().map(|(url, report)| Peer::of(&url, report, node.uptime())).collect()
+}
+
 /// The list of peers may include the node itself.
 fn other_nodes(node: &Node) -> Vec<(PeerUrl, Report)> {
     let mut peers = node.peers.reports();
     peers.retain(|(_, report)| report.status.identity.as_ref().is_none_or(|peer| peer.instance != node.instance));
     peers
 }
+
+/// Every alarm starts with one of these.
+pub const ALARM_KINDS: [&str; 6] =
+    ["full disk", "disk failure", "certificate expiry", "clock skew", "schema mismatch", "duplicate server id"];
 
 /// What needs an admin. None of it stops replication.
 pub fn alarms(node: &Node) -> Vec<String> {

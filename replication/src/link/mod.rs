@@ -16,7 +16,7 @@ pub use consumer::{Consumer, Epoch, Neighbours, PeerState, PeerStatus, Step};
 pub use message::{Batch, Change, Holding, Identity, Request, Response, Summary};
 pub use provider::Provider;
 use uuid::Uuid;
-pub use wire::{Decoder, KEEPALIVE, encode, preamble};
+pub use wire::{Decoder, KEEPALIVE, Offer, encode};
 
 use crate::{Bucket, Cookie, Csn, Digest, ServerId};
 
@@ -85,7 +85,7 @@ pub enum LinkError {
 }
 
 impl Identity {
-    fn admit(&self, peer: &Self) -> Result<(), LinkError> {
+    pub fn admit(&self, peer: &Self) -> Result<(), LinkError> {
         if peer.suffix_key == self.suffix_key {
             return Ok(());
         }

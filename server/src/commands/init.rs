@@ -13,6 +13,8 @@ use crate::config::{Address, ListenUrl, PeerUrl};
 use crate::password;
 
 pub const CONFIG_FILE: &str = "dirmesh.toml";
+pub const CERTIFICATE_FILE: &str = "node.crt";
+pub const KEY_FILE: &str = "node.key";
 pub const CA_CERTIFICATE_FILE: &str = "ca.crt";
 pub const CA_KEY_FILE: &str = "ca.key";
 
@@ -26,6 +28,12 @@ pub struct Args {
     /// A node's host name or IP address, once per node [default: one node on this machine]
     #[arg(long = "host", value_name = "NAME")]
     hosts: Vec<String>,
+    #[command(flatten)]
+    ports: Ports,
+}
+
+#[derive(clap::Args)]
+pub struct Ports {
     /// The port for LDAP and StartTLS [default: 389, or 3891 with no --host]
     #[arg(long, value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..))]
     ldap_port: Option<u16>,
@@ -34,18 +42,27 @@ pub struct Args {
     ldaps_port: Option<u16>,
 }
 
+impl Ports {
+    pub(super) fn node(&self, host: &str) -> Node {
+        self.node_named(host, host, [389, 636])
+    }
+
+    fn node_named(&self, name: &str, host: &str, [ldap_port, ldaps_port]: [u16; 2]) -> Node {
+        Node {
+            name: name.to_ascii_lowercase(),
+            host: host.to_ascii_lowercase(),
+            ldap_port: self.ldap_port.unwrap_or(ldap_port),
+            ldaps_port: self.ldaps_port.unwrap_or(ldaps_port),
+            peers: None,
+        }
+    }
+}
+
 pub fn run(args: &Args) -> CommandResult {
-    let node = |name: &str, host: &str, ldap_port, ldaps_port| Node {
-        name: name.to_ascii_lowercase(),
-        host: host.to_ascii_lowercase(),
-        ldap_port: args.ldap_port.unwrap_or(ldap_port),
-        ldaps_port: args.ldaps_port.unwrap_or(ldaps_port),
-        peers: None,
-    };
     let nodes = match args.hosts.as_slice() {
         // Ports that need no privilege, since this is for trying things out.
-        [] => vec![node("local", "127.0.0.1", 3891, 6361)],
-        hosts => hosts.iter().map(|host| node(host, host, 389, 636)).collect(),
+        [] => vec![args.ports.node_named("local", "127.0.0.1", [3891, 6361])],
+        hosts => hosts.iter().map(|host| args.ports.node(host)).collect(),
     };
     let clear = password::generate()?;
     let cluster = Cluster { suffix: args.suffix.clone(), admin_hash: password::hash(clear.as_bytes())?, nodes };
@@ -67,7 +84,7 @@ pub fn run(args: &Args) -> CommandResult {
 
 #[derive(Debug, thiserror::Error)]
 pub enum InitError {
-    #[error("{} is not empty, and init overwrites nothing; name a new or empty folder", .0.display())]
+    #[error("{} is not empty, and nothing is ever overwritten; remove it, or choose another name", .0.display())]
     NotEmpty(PathBuf),
     #[error("cannot write {} ({error}); name a folder that this user can create", dir.display())]
     Write { dir: PathBuf, error: io::Error },
@@ -83,6 +100,15 @@ pub enum InitError {
     NodeCount(usize),
     #[error(transparent)]
     Certificate(#[from] CertificateError),
+}
+
+impl InitError {
+    pub(super) fn writing(dir: &Path, error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::DirectoryNotEmpty => Self::NotEmpty(dir.into()),
+            _ => Self::Write { dir: dir.into(), error },
+        }
+    }
 }
 
 pub struct Cluster {
@@ -111,10 +137,7 @@ impl Cluster {
     /// Fills `dir`, which must be new or empty, and gives the path of each node's config.
     pub fn write(&self, dir: &Path) -> Result<Vec<PathBuf>, InitError> {
         self.check()?;
-        let failed = |error: io::Error| match error.kind() {
-            io::ErrorKind::DirectoryNotEmpty => InitError::NotEmpty(dir.into()),
-            _ => InitError::Write { dir: dir.into(), error },
-        };
+        let failed = |error| InitError::writing(dir, error);
         let authority = Authority::generate()?;
         let ca = authority.credentials();
         let staging = Staging::new(dir).map_err(failed)?;
@@ -124,8 +147,8 @@ impl Cluster {
             let own = authority.issue(&node.name, &node.certified_hosts())?;
             for (file, contents) in [
                 (CONFIG_FILE, &self.config(server_id, node)),
-                ("node.crt", &own.certificate),
-                ("node.key", &own.key),
+                (CERTIFICATE_FILE, &own.certificate),
+                (KEY_FILE, &own.key),
                 (CA_CERTIFICATE_FILE, &ca.certificate),
             ] {
                 staging.write(&Path::new(&node.name).join(file), contents).map_err(failed)?;
@@ -142,27 +165,18 @@ impl Cluster {
         if !(1..=4095).contains(&self.nodes.len()) {
             return Err(InitError::NodeCount(self.nodes.len()));
         }
-        let mut taken = vec!["", ".", "..", CA_CERTIFICATE_FILE, CA_KEY_FILE];
-        for node in &self.nodes {
-            if node.host.parse::<IpAddr>().is_err() && DnsName::try_from(node.host.as_str()).is_err() {
-                return Err(InitError::Host(node.host.clone()));
-            }
-            if node.name.contains('/') || taken.contains(&node.name.as_str()) {
+        for (at, node) in self.nodes.iter().enumerate() {
+            node.check()?;
+            if self.nodes[..at].iter().any(|earlier| earlier.name == node.name) {
                 return Err(InitError::Name(node.name.clone()));
             }
-            if node.ldap_port == node.ldaps_port {
-                return Err(InitError::SamePort(node.ldap_port));
-            }
-            taken.push(&node.name);
         }
         Ok(())
     }
 
     fn config(&self, server_id: u16, node: &Node) -> String {
         let [suffix, admin_dn, admin_hash] = [&self.suffix, &self.admin_dn(), &self.admin_hash].map(quoted);
-        let address = |port| Address { host: node.listen_host(), port };
-        let ldap = quoted(ListenUrl::Ldap(address(node.ldap_port)));
-        let ldaps = quoted(ListenUrl::Ldaps(address(node.ldaps_port)));
+        let [ldap, ldaps] = node.listen_urls().map(quoted);
         let peers = node.peers.clone().unwrap_or_else(|| self.nodes.iter().map(Node::peer_url).collect());
         let peers = peers.iter().map(quoted).collect::<Vec<_>>().join(", ");
         let off = if self.nodes.len() == 1 { "# " } else { "" };
@@ -183,8 +197,8 @@ dn = {admin_dn}
 password = {admin_hash}
 
 [tls]
-certificate = "node.crt"
-key = "node.key"
+certificate = "{CERTIFICATE_FILE}"
+key = "{KEY_FILE}"
 
 # Whoever holds a certificate from this CA is a peer, and can read everything.
 # The list may include this node, so that all nodes can share it.
@@ -201,6 +215,24 @@ files = []  # OpenLDAP .schema or .ldif files, besides the built-in schema.
 }
 
 impl Node {
+    pub(super) fn check(&self) -> Result<(), InitError> {
+        if self.host.parse::<IpAddr>().is_err() && DnsName::try_from(self.host.as_str()).is_err() {
+            return Err(InitError::Host(self.host.clone()));
+        }
+        if self.name.contains('/') || ["", ".", "..", CA_CERTIFICATE_FILE, CA_KEY_FILE].contains(&self.name.as_str()) {
+            return Err(InitError::Name(self.name.clone()));
+        }
+        if self.ldap_port == self.ldaps_port {
+            return Err(InitError::SamePort(self.ldap_port));
+        }
+        Ok(())
+    }
+
+    pub(super) fn listen_urls(&self) -> [ListenUrl; 2] {
+        let address = |port| Address { host: self.listen_host(), port };
+        [ListenUrl::Ldap(address(self.ldap_port)), ListenUrl::Ldaps(address(self.ldaps_port))]
+    }
+
     pub fn peer_url(&self) -> PeerUrl {
         PeerUrl(Address { host: self.host.clone(), port: self.ldaps_port })
     }
@@ -216,7 +248,7 @@ impl Node {
     }
 
     /// Loopback is included only for a node that lives there.
-    fn certified_hosts(&self) -> Vec<String> {
+    pub(super) fn certified_hosts(&self) -> Vec<String> {
         match self.listen_host().as_str() {
             "127.0.0.1" => vec!["127.0.0.1".into(), "localhost".into()],
             _ => vec![self.host.trim_end_matches('.').into()],

@@ -1,12 +1,27 @@
 //! The command line. Results go to standard output, and errors to standard error with exit code 1.
 
+mod backup;
+mod check;
+mod conflicts;
+mod add_node;
+mod cluster_folder;
 mod demo;
+mod export;
+mod import;
+mod input;
+mod progress;
+mod purge;
+mod resolve;
+mod restore;
 pub mod hash_password;
 pub mod init;
+mod manual;
 mod reload;
+mod renew;
 mod serve;
 mod staging;
-mod status;
+pub mod status;
+mod undelete;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -32,29 +47,79 @@ pub struct NodeArgs {
     pub config: PathBuf,
 }
 
+impl NodeArgs {
+    /// Carries the order out on the node, running or stopped, and prints the outcome.
+    fn submit(&self, order: crate::order::Order) -> CommandResult {
+        let outcome = crate::control::submit(&crate::setup::Setup::load(&self.config)?, order)?;
+        Ok(writeln!(io::stdout(), "{outcome}")?)
+    }
+}
+
 #[derive(Subcommand)]
 enum Command {
     /// Run a three-node TLS cluster on this machine, with sample data
     Demo(demo::Args),
     /// Write a cluster CA and, per host, a ready folder with config, key and certificate
     Init(init::Args),
+    /// Write the folder for one more node, with a certificate from the cluster CA
+    AddNode(add_node::Args),
+    /// Renew nodes' certificates from the cluster CA
+    Renew(renew::Args),
+    /// Print what to list in `replication.revoked` to shut a node out
+    Fingerprint(renew::FingerprintArgs),
     /// Run one node in the foreground
     Serve(NodeArgs),
     /// Show whether the running node is in sync with its peers
     Status(status::Args),
     /// Apply the config file to the running node
     Reload(NodeArgs),
+    /// Load LDIF into a stopped, empty node: all of it or nothing
+    Import(import::Args),
+    /// Write the directory as LDIF to standard output
+    Export(NodeArgs),
+    /// Write a consistent copy of the node's store, running or stopped
+    Backup(backup::Args),
+    /// Put a backup into a stopped node
+    Restore(restore::Args),
+    /// Validate the config and the store
+    Check(check::Args),
+    /// List what concurrent writes could not both keep, each with the commands that settle it
+    Conflicts(conflicts::Args),
+    /// Settle a conflict: dismiss it, merge a twin into the holder, or give the twin another name
+    Resolve(resolve::Args),
+    /// Bring an entry back from the recycle bin, with its memberships
+    Undelete(undelete::Args),
+    /// Erase a deleted entry's data now, on every node
+    Purge(purge::Args),
     /// Hash a password for the config, read from the terminal or from standard input
     HashPassword,
+    /// Write the man pages
+    Man(manual::ManArgs),
+    /// Print the completion script for a shell
+    Completions(manual::CompletionArgs),
 }
 
 pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Demo(args) => demo::run(&args),
         Command::Init(args) => init::run(&args),
+        Command::AddNode(args) => add_node::run(&args),
+        Command::Renew(args) => renew::run(&args),
+        Command::Fingerprint(args) => renew::fingerprint(&args),
+        Command::Man(args) => manual::man(&args),
+        Command::Completions(args) => manual::completions(&args),
         Command::Serve(args) => serve::run(&args),
         Command::Status(args) => status::run(&args),
         Command::Reload(args) => reload::run(&args),
+        Command::Import(args) => import::run(&args),
+        Command::Export(args) => export::run(&args),
+        Command::Backup(args) => backup::run(&args),
+        Command::Restore(args) => restore::run(&args),
+        Command::Check(args) => check::run(&args),
+        Command::Conflicts(args) => conflicts::run(&args),
+        Command::Resolve(args) => resolve::run(args),
+        Command::Undelete(args) => undelete::run(args),
+        Command::Purge(args) => purge::run(args),
         Command::HashPassword => hash_password::run(),
     };
     match result {

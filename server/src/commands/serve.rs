@@ -2,6 +2,7 @@
 
 use std::io;
 
+use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{CommandResult, NodeArgs};
@@ -17,15 +18,25 @@ pub fn run(args: &NodeArgs) -> CommandResult {
         let (told_to_stop, mut hangup) = (stop_signal()?, signal(SignalKind::hangup())?);
         let daemon = Daemon::start(setup).await?;
         let node = daemon.node.clone();
+        notify(NotifyState::Ready);
         tokio::spawn(async move {
             told_to_stop.await;
+            notify(NotifyState::Stopping);
             node.stop();
         });
         daemon.run(async || hangup.recv().await.unwrap_or_default()).await;
         Ok(())
     });
     runtime.shutdown_timeout(daemon::DRAIN);
+    logging::operations::flush();
     outcome
+}
+
+/// Does nothing unless a service manager has set `NOTIFY_SOCKET`.
+fn notify(state: NotifyState<'_>) {
+    if let Err(error) = sd_notify::notify(&[state]) {
+        tracing::warn!("cannot notify the service manager: {error}; check `NOTIFY_SOCKET`, or unset it");
+    }
 }
 
 /// Takes over SIGTERM and SIGINT at once, and resolves when one comes.

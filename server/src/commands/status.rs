@@ -3,10 +3,12 @@
 use std::io::{self, Write};
 
 use replication::link::PeerState;
+use serde::Serialize;
 
 use super::{CommandResult, NodeArgs};
 use crate::config::Config;
 use crate::control::{self, Request};
+use crate::peer::survey::{Finding, Verdict};
 use crate::status::Status;
 
 /// A peer's write that has been owed for longer than this is not merely on its way.
@@ -22,20 +24,56 @@ pub struct Args {
     /// Exit with 1 unless the node is in sync and has no alarm
     #[arg(long)]
     check: bool,
+    /// Also ask each peer for its digest now, and compare
+    #[arg(long)]
+    cluster: bool,
+}
+
+#[derive(Serialize)]
+struct Answer {
+    #[serde(flatten)]
+    status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cluster: Option<Vec<Finding>>,
 }
 
 pub fn run(args: &Args) -> CommandResult {
-    let status: Status = control::ask(&Config::load(&args.node.config)?.data_dir, &Request::Status)?;
+    let data_dir = Config::load(&args.node.config)?.data_dir;
+    // First, since it can take seconds, by which the status would be old.
+    let cluster = args.cluster.then(|| control::ask(&data_dir, &Request::Survey)).transpose()?;
+    let answer = Answer { status: control::ask(&data_dir, &Request::Status)?, cluster };
     let mut out = io::stdout().lock();
     if args.json {
-        writeln!(out, "{}", serde_json::to_string_pretty(&status)?)?;
+        writeln!(out, "{}", serde_json::to_string_pretty(&answer)?)?;
     } else {
-        describe(&status, &mut out)?;
+        describe(&answer, &mut out)?;
     }
-    match trouble(&status).or(status.alarms.first().cloned()) {
+    match answer.trouble().or(answer.status.alarms.first().cloned()) {
         Some(trouble) if args.check => Err(trouble.into()),
         _ => Ok(()),
     }
+}
+
+impl Answer {
+    fn trouble(&self) -> Option<String> {
+        let mut findings = self.cluster.iter().flatten();
+        let odd = findings.find(|finding| !matches!(finding.verdict, Verdict::Same | Verdict::InFlight));
+        trouble(&self.status).or(odd.map(explain))
+    }
+}
+
+fn explain(Finding { url, verdict, error, .. }: &Finding) -> String {
+    let verdict = match verdict {
+        Verdict::Same => "has the same digest",
+        Verdict::InFlight => "keeps up; writes in flight left no moment to compare digests",
+        Verdict::Behind => "lacks writes of this node; see `dirmesh status` there",
+        Verdict::Ahead => "has writes that this node lacks",
+        Verdict::Apart => "and this node each lack writes of the other; see `dirmesh status` there",
+        Verdict::Diverged => "has another digest for the same writes; unless a repair ends this, run `dirmesh check`",
+        Verdict::Copying => "cannot be compared until a first copy is whole",
+        Verdict::Unreachable => "could not be asked: ",
+    };
+    format!("{url} {verdict}{}", error.as_deref().unwrap_or_default())
 }
 
 /// Why the node is not in sync, if it is not.
@@ -50,17 +88,25 @@ pub fn trouble(status: &Status) -> Option<String> {
     })
 }
 
-fn state_name(state: PeerState) -> String {
+pub fn state_name(state: PeerState) -> String {
     format!("{state:?}").to_lowercase()
 }
 
-fn describe(status: &Status, out: &mut impl Write) -> io::Result<()> {
-    let verdict = match trouble(status) {
+/// Completes "Server 1 ...".
+pub fn verdict(status: &Status) -> String {
+    verdict_given(trouble(status), status)
+}
+
+fn verdict_given(trouble: Option<String>, status: &Status) -> String {
+    match trouble {
         Some(trouble) => format!("is NOT in sync: {trouble}"),
         None if status.peers.is_empty() => "runs alone".into(),
         None => "is in sync".into(),
-    };
-    writeln!(out, "Server {} {verdict}.\n", status.server_id)?;
+    }
+}
+
+fn describe(answer @ Answer { status, cluster }: &Answer, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "Server {} {}.\n", status.server_id, verdict_given(answer.trouble(), status))?;
     writeln!(out, "suffix     {}{}", status.suffix, if status.read_only { " (read-only)" } else { "" })?;
     writeln!(out, "entries    {}", status.entries)?;
     writeln!(out, "digest     {}", status.digest)?;
@@ -71,11 +117,17 @@ fn describe(status: &Status, out: &mut impl Write) -> io::Result<()> {
         if status.conflicts > 0 { " (see `dirmesh conflicts`)" } else { "" }
     )?;
     writeln!(out, "repairs    {}", status.repairs)?;
+    if status.indexing {
+        writeln!(out, "indexes    being built in the background")?;
+    }
     for peer in &status.peers {
         let server = peer.server_id.map_or_else(String::new, |id| format!(" (server {id})"));
         let (state, lag, lost) = (state_name(peer.state), peer.lag_seconds, peer.disconnects);
         writeln!(out, "peer       {}{server}: {state}, lag {lag:.1} s, {lost} disconnects", peer.url)?;
         peer.error.iter().try_for_each(|error| writeln!(out, "           {error}"))?;
+    }
+    for finding in cluster.iter().flatten() {
+        writeln!(out, "compared   {}", explain(finding))?;
     }
     status.alarms.iter().try_for_each(|alarm| writeln!(out, "ALARM      {alarm}"))
 }

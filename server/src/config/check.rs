@@ -10,6 +10,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::file::{self, File, Quantity};
 use super::{Admin, Config, ConfigError, Limits, ListenUrl, Mapping, PeerUrl, Replication, Schema, Source, TlsFiles};
+use super::{Membership, ProxyProtocol};
 use crate::password;
 
 type Result<T> = std::result::Result<T, ConfigError>;
@@ -37,10 +38,14 @@ pub(super) fn config(source: Source) -> Result<Config> {
         server_id: check.server_id(&file.server_id)?,
         suffix: check.dn(&file.suffix, "dc=example,dc=com")?,
         data_dir: check.path(&file.data_dir)?.into_inner(),
+        proxy_protocol: ProxyProtocol::check(file.proxy_protocol.as_ref(), &listen, &source)?,
         listen,
         recycle_bin: check.duration(&file.recycle_bin, Duration::ZERO, 30 * DAY)?,
         plaintext_binds: file.plaintext_binds,
         log_level: file.log_level.as_ref().map_or(Ok(LevelFilter::INFO), |level| check.log_level(level))?,
+        log_format: file.log_format,
+        log_operations: file.log_operations,
+        http: file.http,
         admin: check.admin(&file.admin)?,
         tls,
         replication,
@@ -159,7 +164,9 @@ impl Check<'_> {
             return Err(self.fault(written, "idle links would be dropped; make `timeout` longer than `heartbeat`"));
         }
         let compare_every = self.period(&table.compare_every, 30)?;
+        let [certificate, key] = [&table.certificate, &table.key].map(|path| path.as_ref().map(|path| self.path(path)));
         Ok(Replication {
+            membership: Membership::check(certificate.transpose()?, key.transpose()?, &table.revoked, self.0)?,
             ca: self.path(&table.ca)?,
             peers,
             read_only: table.read_only,

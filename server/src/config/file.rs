@@ -23,6 +23,11 @@ pub(super) struct File {
     #[serde(default)]
     pub(super) plaintext_binds: PlaintextBinds,
     pub(super) log_level: Option<Spanned<String>>,
+    #[serde(default)]
+    pub(super) log_format: super::LogFormat,
+    #[serde(default)]
+    pub(super) log_operations: bool,
+    pub(super) http: Option<super::Http>,
     pub(super) admin: Admin,
     pub(super) tls: Option<Tls>,
     #[serde(default)]
@@ -34,6 +39,7 @@ pub(super) struct File {
     pub(super) indexes: Indexes,
     #[serde(default)]
     pub(super) limits: Limits,
+    pub(super) proxy_protocol: Option<super::proxy::Table>,
 }
 
 #[derive(Deserialize)]
@@ -59,6 +65,10 @@ pub(super) struct Replication {
     pub(super) ca: Spanned<PathBuf>,
     #[serde(default)]
     pub(super) peers: Vec<Spanned<String>>,
+    pub(super) certificate: Option<Spanned<PathBuf>>,
+    pub(super) key: Option<Spanned<PathBuf>>,
+    #[serde(default)]
+    pub(super) revoked: Vec<Spanned<String>>,
     #[serde(default)]
     pub(super) read_only: bool,
     pub(super) heartbeat: Quantity,

@@ -6,6 +6,9 @@
 mod check;
 mod external;
 mod file;
+mod membership;
+mod monitoring;
+mod proxy;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -21,6 +24,9 @@ pub use toml::Spanned;
 use tracing::level_filters::LevelFilter;
 
 pub use self::external::Mapping;
+pub use self::membership::Membership;
+pub use self::proxy::ProxyProtocol;
+pub use self::monitoring::{Http, LogFormat};
 pub use self::source::ConfigError;
 use self::source::Source;
 pub use self::url::{Address, ListenUrl, PeerUrl};
@@ -39,6 +45,9 @@ pub struct Config {
     pub link_attributes: Vec<Spanned<String>>,
     pub plaintext_binds: PlaintextBinds,
     pub log_level: LevelFilter,
+    pub log_format: LogFormat,
+    pub log_operations: bool,
+    pub http: Option<Http>,
     pub admin: Admin,
     /// Present whenever there is replication or an ldaps:// listener.
     pub tls: Option<TlsFiles>,
@@ -48,6 +57,7 @@ pub struct Config {
     pub schema: Schema,
     pub indexes: Indexes,
     pub limits: Limits,
+    pub proxy_protocol: ProxyProtocol,
     source: Source,
 }
 
@@ -107,6 +117,7 @@ pub struct Replication {
     pub ca: Spanned<PathBuf>,
     /// May include this node itself.
     pub peers: Vec<PeerUrl>,
+    pub membership: Membership,
     pub read_only: bool,
     pub heartbeat: Duration,
     /// The silence after which a link is given up. Longer than `heartbeat`.

@@ -16,7 +16,7 @@ pub struct Address {
 
 impl Address {
     /// The host may come back empty.
-    fn parse(text: &str, default_port: u16) -> Result<Self, &'static str> {
+    pub(super) fn parse(text: &str, default_port: u16) -> Result<Self, &'static str> {
         let text = text.strip_suffix('/').unwrap_or(text);
         let (host, port) = match text.strip_prefix('[') {
             Some(rest) => rest
@@ -57,7 +57,7 @@ pub enum ListenUrl {
 
 impl ListenUrl {
     /// A URL with no host means every IPv4 address. A relative socket path starts at `folder`.
-    pub(super) fn parse(text: &str, folder: &Path) -> Result<Self, &'static str> {
+    pub(crate) fn parse(text: &str, folder: &Path) -> Result<Self, &'static str> {
         let (scheme, rest) = text.split_once("://").unwrap_or_default();
         let address = |default_port| {
             let Address { host, port } = Address::parse(rest, default_port)?;

@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use replication::Uuid;
-use replication::link::{Batch, Consumer, Epoch, LinkError, PeerState, Response, Step};
+use replication::link::{Batch, Consumer, Decoder, Epoch, LinkError, PeerState, Response, Step};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::transport::{self, Outbox};
-use super::{PeerError, Report};
+use super::{PeerError, Report, until_shut_out};
 use crate::clock;
 use crate::config::PeerUrl;
 use crate::node::Node;
-use crate::tls::TlsError;
+use crate::tls::{PeerChain, TlsError};
 
 const REDIAL: Duration = Duration::from_millis(250);
 /// A URL that led to this node may be a load balancer's, and lead to another next time.
@@ -35,9 +35,10 @@ pub(super) async fn consume(node: Arc<Node>, url: PeerUrl, report: Arc<Mutex<Rep
     let setup = node.setup();
     let consumer = Consumer::new(Uuid::new_v4().as_u64_pair().1, setup.identity(node.instance), setup.timing());
     let mut link = Link { node, url, consumer, epoch: Epoch::default(), report };
+    let mut decoder = Decoder::default();
     loop {
         let dialled = Instant::now();
-        let Err(error) = link.connect().await;
+        let Err(error) = link.connect(&mut decoder).await;
         link.close();
         let text = error.to_string();
         let itself = matches!(error, PeerError::Itself);
@@ -49,12 +50,14 @@ pub(super) async fn consume(node: Arc<Node>, url: PeerUrl, report: Arc<Mutex<Rep
 }
 
 impl Link {
-    async fn connect(&mut self) -> Result<std::convert::Infallible, PeerError> {
+    async fn connect(&mut self, decoder: &mut Decoder) -> Result<std::convert::Infallible, PeerError> {
         let setup = self.node.setup();
         let (tls, timing) = (setup.tls.as_ref().ok_or(TlsError::NoCluster)?, setup.timing());
         let stream =
             timeout(timing.timeout, tls.dial(&self.url)).await.map_err(|_| LinkError::Silent(timing.timeout))??;
-        let (mut inbox, outbox) = transport::open(stream, timing);
+        let node = self.node.clone();
+        let mut shut_out = std::pin::pin!(until_shut_out(&node, PeerChain::of(stream.get_ref().1)));
+        let (mut inbox, outbox) = transport::open(stream, timing, decoder);
         let greeting;
         (self.epoch, greeting) = self.consumer.connected(&mut self.node.peers.neighbours.lock());
         outbox.send(&[greeting]).await?;
@@ -66,6 +69,7 @@ impl Link {
                 self.consumer.status().state == PeerState::Live && self.consumer.status().behind_since.is_none();
             tokio::select! {
                 biased;
+                error = &mut shut_out => return Err(error),
                 received = inbox.receive() => {
                     let (bytes, responses) = received?;
                     self.report.lock().received_bytes += bytes as u64;

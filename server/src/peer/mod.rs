@@ -2,6 +2,7 @@
 
 mod consume;
 mod provide;
+pub mod survey;
 mod transport;
 
 use std::collections::BTreeMap;
@@ -17,7 +18,7 @@ use tokio::task::JoinHandle;
 
 use crate::config::PeerUrl;
 use crate::node::Node;
-use crate::tls::TlsError;
+use crate::tls::{PeerChain, TlsError};
 
 const COMPLAINT_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -86,6 +87,22 @@ impl Peers {
 
     pub fn reports(&self) -> Vec<(PeerUrl, Report)> {
         self.links.lock().iter().map(|(url, link)| (url.clone(), link.report.lock().clone())).collect()
+    }
+}
+
+/// Resolves once the node's settings no longer admit a peer, as after a reload that revokes it or drops its CA.
+async fn until_shut_out(node: &Node, chain: PeerChain) -> PeerError {
+    let mut setups = node.setups();
+    loop {
+        // Checked at once too, since a reload may have come during the handshake.
+        let setup = setups.borrow_and_update().clone();
+        if let Err(error) = setup.tls.as_ref().map_or(Err(TlsError::NoCluster), |tls| tls.still_admits(&chain)) {
+            return error.into();
+        }
+        drop(setup);
+        if setups.changed().await.is_err() {
+            return PeerError::Closed;
+        }
     }
 }
 

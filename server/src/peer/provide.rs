@@ -3,22 +3,29 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use replication::link::{LinkError, Provider, Request, Response};
-use tokio::io::{AsyncRead, AsyncWrite};
+use replication::link::{Decoder, LinkError, Provider, Request, Response};
+use tokio::io::AsyncRead;
+use tokio::net::TcpStream;
 use tokio::task::block_in_place;
 use tokio::time::sleep;
+use tokio_rustls::server::TlsStream;
 
-use super::PeerError;
 use super::transport::{self, Inbox, Outbox};
+use super::{PeerError, until_shut_out};
 use crate::clock;
 use crate::node::Node;
+use crate::tls::PeerChain;
 
 /// The peer must have proved its certificate.
-pub async fn provide<S: AsyncRead + AsyncWrite + Send + 'static>(node: Arc<Node>, stream: S, from: SocketAddr) {
-    let (mut inbox, outbox) = transport::open(stream, node.setup().timing());
+pub async fn provide(node: Arc<Node>, stream: TlsStream<TcpStream>, from: SocketAddr) {
+    let chain = PeerChain::of(stream.get_ref().1);
+    let mut decoder = Decoder::default();
+    let (mut inbox, outbox) = transport::open(stream, node.setup().timing(), &mut decoder);
     let outcome = tokio::select! {
-        outcome = serve(&node, &mut inbox, &outbox) => outcome,
+        biased;
+        error = until_shut_out(&node, chain) => return tracing::warn!("ended the link from {from}: {error}"),
         () = node.stopping() => Ok(()),
+        outcome = serve(&node, &mut inbox, &outbox) => outcome,
     };
     match outcome {
         Ok(()) => {}
@@ -29,7 +36,7 @@ pub async fn provide<S: AsyncRead + AsyncWrite + Send + 'static>(node: Arc<Node>
     }
 }
 
-async fn serve<S: AsyncRead>(node: &Node, inbox: &mut Inbox<S>, outbox: &Outbox) -> Result<(), PeerError> {
+async fn serve<S: AsyncRead>(node: &Node, inbox: &mut Inbox<'_, S>, outbox: &Outbox) -> Result<(), PeerError> {
     let setup = node.setup();
     let identity = setup.identity(node.instance);
     let (mut provider, greeting) = Provider::new(identity.clone(), setup.timing());
@@ -50,7 +57,7 @@ async fn serve<S: AsyncRead>(node: &Node, inbox: &mut Inbox<S>, outbox: &Outbox)
                 caught_up |= matches!(response, Some(Response::CaughtUp(_)));
                 may_have_more = response.is_some();
                 if may_have_more {
-                    room?.send(transport::encode(response.as_slice()));
+                    room?.send(transport::encode(response.as_slice(), inbox.offer()));
                 }
             }
             _ = commits.changed(), if !may_have_more => may_have_more = true,

@@ -19,6 +19,8 @@ pub enum TlsError {
     NotAPeer,
     #[error("this node is not in a cluster; add a [replication] table to its config")]
     NoCluster,
+    #[error("the peer's certificate is revoked ({0}); remove the peer, or give it a new key with `renew --new-key`")]
+    Revoked(crate::certificates::Fingerprint),
 }
 
 impl TlsError {

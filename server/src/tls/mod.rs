@@ -6,6 +6,7 @@
 mod advice;
 mod clients;
 mod identity;
+mod membership;
 #[cfg(test)]
 mod tests;
 mod verifier;
@@ -27,7 +28,10 @@ use tokio_rustls::{LazyConfigAcceptor, TlsAcceptor, TlsConnector, client, server
 
 pub use self::advice::TlsError;
 use self::identity::Identity;
+use self::membership::Members;
+pub use self::membership::PeerChain;
 use self::verifier::AnyClusterNode;
+use crate::certificates::Fingerprint;
 use crate::config::{Config, ConfigError, PeerUrl};
 
 /// The protocol name by which a peer announces itself.
@@ -64,7 +68,13 @@ impl Tls {
         if let Some(replication) = &config.replication {
             let (roots, ca_expires) = identity::authorities(config, &replication.ca)?;
             expires = expires.min(ca_expires);
-            cluster = Some(Cluster::new(provider, Arc::new(roots), key).map_err(unusable)?);
+            let mut key = key;
+            if let Some(files) = replication.membership.files(files) {
+                let for_peers = Identity::load(config, &files, &provider)?;
+                (key, expires) = (Arc::new(for_peers.key.into()), expires.min(for_peers.expires));
+            }
+            let revoked = replication.membership.revoked.clone();
+            cluster = Some(Cluster::new(provider, Arc::new(roots), key, revoked).map_err(unusable)?);
         }
         Ok(Some(Self { clients: Arc::new(clients), cluster, expires }))
     }
@@ -88,7 +98,9 @@ impl Tls {
         let is_peer = start.client_hello().alpn().is_some_and(|mut names| names.any(|name| name == ALPN));
         match &self.cluster {
             Some(cluster) if is_peer => {
-                start.into_stream(cluster.acceptor.clone()).await.map(Accepted::Peer).map_err(TlsError::with_peer)
+                let stream = start.into_stream(cluster.acceptor.clone()).await.map_err(TlsError::with_peer)?;
+                cluster.members.refuse_revoked(&PeerChain::of(stream.get_ref().1))?;
+                Ok(Accepted::Peer(stream))
             }
             // With no cluster, a peer is answered as a client. It learns why from the missing ALPN.
             _ => start.into_stream(self.clients.clone()).await.map(Accepted::Client).map_err(TlsError::with_client),
@@ -114,6 +126,7 @@ impl Tls {
         let name = ServerName::try_from(url.0.host.clone()).unwrap_or_else(|_| address.ip().into());
         let connector = TlsConnector::from(cluster.connector.clone());
         let stream = connector.connect(name, socket).await.map_err(TlsError::with_peer)?;
+        cluster.members.refuse_revoked(&PeerChain::of(stream.get_ref().1))?;
         if stream.get_ref().1.alpn_protocol() == Some(ALPN) { Ok(stream) } else { Err(TlsError::NotAPeer) }
     }
 }
@@ -122,6 +135,7 @@ impl Tls {
 struct Cluster {
     acceptor: Arc<ServerConfig>,
     connector: Arc<ClientConfig>,
+    members: Members,
     diallers: Arc<dyn ClientCertVerifier>,
 }
 
@@ -131,6 +145,7 @@ impl Cluster {
         provider: Arc<CryptoProvider>,
         roots: Arc<RootCertStore>,
         key: Arc<SingleCertAndKey>,
+        revoked: Vec<Fingerprint>,
     ) -> Result<Self, rustls::Error> {
         let diallers = WebPkiClientVerifier::builder_with_provider(roots.clone(), provider.clone())
             .build()
@@ -143,14 +158,19 @@ impl Cluster {
         acceptor.session_storage = Arc::new(NoServerSessionStorage {});
         acceptor.send_tls13_tickets = 0;
 
-        let listeners = AnyClusterNode { roots, algorithms: provider.signature_verification_algorithms };
+        let issued = Arc::new(AnyClusterNode { roots, algorithms: provider.signature_verification_algorithms });
         let mut connector = ClientConfig::builder_with_provider(provider)
             .with_protocol_versions(&[&TLS13])?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(listeners))
+            .with_custom_certificate_verifier(issued.clone())
             .with_client_cert_resolver(key);
         connector.alpn_protocols = vec![ALPN.into()];
         connector.resumption = Resumption::disabled();
-        Ok(Self { acceptor: Arc::new(acceptor), connector: Arc::new(connector), diallers })
+        Ok(Self {
+            acceptor: Arc::new(acceptor),
+            connector: Arc::new(connector),
+            members: Members { issued, revoked },
+            diallers,
+        })
     }
 }

@@ -17,6 +17,13 @@ pub(super) struct AnyClusterNode {
     pub(super) algorithms: WebPkiSupportedAlgorithms,
 }
 
+impl AnyClusterNode {
+    pub(super) fn verify(&self, own: &CertificateDer, rest: &[CertificateDer], now: UnixTime) -> Result<(), Error> {
+        let own = ParsedCertificate::try_from(own)?;
+        verify_server_cert_signed_by_trust_anchor(&own, &self.roots, rest, now, self.algorithms.all)
+    }
+}
+
 impl ServerCertVerifier for AnyClusterNode {
     fn verify_server_cert(
         &self,
@@ -26,8 +33,7 @@ impl ServerCertVerifier for AnyClusterNode {
         _ocsp_response: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let certificate = ParsedCertificate::try_from(certificate)?;
-        verify_server_cert_signed_by_trust_anchor(&certificate, &self.roots, intermediates, now, self.algorithms.all)?;
+        self.verify(certificate, intermediates, now)?;
         Ok(ServerCertVerified::assertion())
     }
 
