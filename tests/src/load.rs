@@ -26,7 +26,16 @@ struct Handle {
 
 impl Load {
     /// One worker for each pair of node id and URL.
-    pub(crate) fn start(targets: Vec<(usize, String)>, ledger: &Ledger) -> Self {
+    pub fn start(targets: Vec<(usize, String)>, ledger: &Ledger) -> Self {
+        Self::spawn(targets, ledger, false)
+    }
+
+    /// The same for nodes that must stay up: a lost connection or any refusal fails the test.
+    pub fn flawless(targets: Vec<(usize, String)>, ledger: &Ledger) -> Self {
+        Self::spawn(targets, ledger, true)
+    }
+
+    fn spawn(targets: Vec<(usize, String)>, ledger: &Ledger, flawless: bool) -> Self {
         let stopping = Arc::new(AtomicBool::new(false));
         // Bounds the total rate, so that ten unoptimised nodes on two cores still send their heartbeats.
         let pause = Duration::from_millis(2) * targets.len() as u32;
@@ -35,6 +44,7 @@ impl Load {
             let worker = Worker {
                 url,
                 pause,
+                flawless,
                 ledger: ledger.clone(),
                 stopping: stopping.clone(),
                 acknowledged: acknowledged.clone(),
@@ -77,6 +87,7 @@ impl Drop for Load {
 struct Worker {
     url: String,
     pause: Duration,
+    flawless: bool,
     ledger: Ledger,
     stopping: Arc<AtomicBool>,
     acknowledged: Arc<AtomicUsize>,
@@ -88,6 +99,7 @@ impl Worker {
         let mut connection = None;
         for number in (0..).take_while(|_| !self.stopping.load(Relaxed)) {
             thread::sleep(self.pause);
+            assert!(!self.flawless || number == 0 || connection.is_some(), "{} failed its client", self.url);
             let Some(mut client) = connection.take().or_else(|| Client::try_admin(&self.url).ok()) else { continue };
             // After a doubtful write the entry is left alone, since the next one could fail for either reason.
             if life_of(&format!("load{name}-{number}"), number).iter().all(|write| self.write(&mut client, write)) {
@@ -97,7 +109,10 @@ impl Worker {
     }
 
     fn write(&self, client: &mut Client, write: &Write) -> bool {
-        let Ok(outcome) = self.ledger.write(client, write) else { return false };
+        let answer = self.ledger.write(client, write);
+        let succeeded = answer.as_ref().is_ok_and(|outcome| *outcome == SUCCESS);
+        assert!(succeeded || !self.flawless, "{write:?} at {}: {answer:?}", self.url);
+        let Ok(outcome) = answer else { return false };
         let node_is_empty = outcome == NO_SUCH_OBJECT && self.acknowledged.load(Relaxed) == 0;
         if node_is_empty || outcome == UNAVAILABLE {
             return false;

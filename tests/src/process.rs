@@ -17,13 +17,17 @@ pub struct Daemon {
 impl Daemon {
     /// Appends both of the program's outputs to `log`.
     pub fn spawn(command: &mut Command, log: &Path) -> Self {
+        Self::spawn_reading(command, Stdio::null(), log)
+    }
+
+    pub(crate) fn spawn_reading(command: &mut Command, input: impl Into<Stdio>, log: &Path) -> Self {
         let open = || File::options().create(true).append(true).open(log).expect("a writable log");
-        Self::spawn_as_given(command.stdout(open()).stderr(open()))
+        Self::spawn_as_given(command.stdin(input).stdout(open()).stderr(open()))
     }
 
     fn spawn_as_given(command: &mut Command) -> Self {
         let name = format!("{command:?}");
-        let child = command.stdin(Stdio::null()).spawn();
+        let child = command.spawn();
         Self { child: child.unwrap_or_else(|error| panic!("cannot run {name}: {error}; is it installed?")), name }
     }
 
@@ -69,6 +73,7 @@ pub fn run(command: &mut Command) -> Output {
     // Files rather than pipes, which would fill while the deadline is being watched.
     let folder = tempfile::tempdir().expect("a temporary folder");
     let create = |name| File::create(folder.path().join(name)).expect("a writable folder");
+    command.stdin(Stdio::null());
     let status = Daemon::spawn_as_given(command.stdout(create("out")).stderr(create("err"))).wait();
     Output { status, stdout: read_text(&folder.path().join("out")), stderr: read_text(&folder.path().join("err")) }
 }
@@ -88,6 +93,16 @@ impl Output {
         assert!(orderly, "expected the command to refuse: {self:#?}");
         self.stderr
     }
+}
+
+/// For a nested cargo. Build scripts watch some of the variables that cargo set for this process, and would run again.
+pub fn as_from_a_shell(cargo: &mut Command) -> &mut Command {
+    for (name, _) in std::env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            cargo.env_remove(name);
+        }
+    }
+    cargo
 }
 
 /// A file that is not there yet counts as empty.

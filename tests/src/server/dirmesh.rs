@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use super::Settings;
-use crate::ADMIN_PASSWORD;
 use crate::entry::ssha;
+use crate::{ADMIN_PASSWORD, as_from_a_shell};
 
 pub(super) static BINARY: LazyLock<PathBuf> = LazyLock::new(|| match env::var_os("DIRMESH") {
     // Cargo runs tests in this crate's folder, but whoever set the variable was most likely at the top.
@@ -27,13 +27,7 @@ fn build() -> PathBuf {
     if !cfg!(debug_assertions) {
         cargo.arg("--release");
     }
-    // Build scripts watch some of the variables that cargo set for this process, and would run again.
-    for (name, _) in env::vars_os() {
-        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
-            cargo.env_remove(name);
-        }
-    }
-    let output = cargo.output().expect("cargo runs");
+    let output = as_from_a_shell(&mut cargo).output().expect("cargo runs");
     assert!(output.status.success(), "cargo could not build dirmesh");
     let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
     let binary = messages.flatten().find_map(|message| message["executable"].as_str().map(PathBuf::from));

@@ -3,14 +3,30 @@
 #![expect(clippy::unwrap_used, reason = "clippy allows it in tests, but does not count their helpers as such")]
 
 mod access;
+mod backups;
+mod alarms;
+mod balancers;
+mod growth;
+mod in_sync;
+mod membership;
+mod reload;
 mod bad_files;
 mod bad_messages;
 mod bad_peers;
 mod commands;
+mod conflicts;
 mod crashes;
+mod demo;
 mod discovery;
 mod harness;
+mod in_flight;
+mod ldif;
+mod logs;
+mod monitoring;
 mod operations;
 mod published_failures;
 mod replication;
+mod sasl;
+mod search_controls;
 mod sessions;
+mod write_controls;

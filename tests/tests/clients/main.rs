@@ -1,7 +1,17 @@
-//! Tests that need ldap-utils or strace, and fail without them. `tests/run` gets both.
+//! Tests that need other programs, and fail without them. `tests/run` gets them all.
 
 #![expect(clippy::unwrap_used, reason = "clippy allows it in tests, but does not count their helpers as such")]
 
+mod apache;
+mod debian;
+mod differential;
+mod clocks;
 mod durability;
+mod full_disk;
+mod host;
 mod ldap_utils;
+mod libraries;
+mod office;
+mod monitoring;
 mod trace;
+mod unix_logins;
