@@ -75,6 +75,8 @@ pub enum Cause {
     NotUtf8(String),
     #[error("the file is UTF-16, not UTF-8; convert it (`iconv -f utf-16 -t utf-8`)")]
     Utf16,
+    #[error("lines end in a carriage return alone; convert the file (`tr '\\r' '\\n'`)")]
+    CarriageReturns,
     #[error("the value of `{0}` is a URL to fetch, which import does not do; write the value in base64 after `::`")]
     Url(String),
     #[error("the entry starts with `{0}`, not with `dn`; add its `dn` line, or remove the blank line above")]

@@ -147,6 +147,10 @@ impl<R: BufRead> Reader<R> {
         let read = self.lines.read(&mut self.buffer, max_bytes).map_err(|error| Error { line, cause: error.into() })?;
         self.in_record = matches!(read, Line::Text | Line::TooLong);
         self.finished = read == Line::EndOfInput;
+        // Such a file is all one line, and an error about its DN could quote a password.
+        if line == 1 && self.buffer.trim_ascii_end().contains(&b'\r') {
+            return Err(Error { line, cause: Cause::CarriageReturns });
+        }
         Ok(read)
     }
 

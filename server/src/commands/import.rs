@@ -66,6 +66,9 @@ fn warn(report: &Report) {
              set a new password"
         ));
     }
+    if let Some(line) = report.first_trailing_space {
+        note(format_args!("warning: line {line} is the first with a value that ends in a space, which import keeps"));
+    }
     if report.clear_passwords > 0 {
         let passwords = counted(report.clear_passwords, "password", "passwords");
         note(format_args!("note: the file has {passwords} in clear, which import stores as Argon2id"));

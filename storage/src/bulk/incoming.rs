@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use replication::Uuid;
@@ -56,10 +56,14 @@ impl Incoming {
     /// The old log stays, and is never replayed: its checksums have a seed that the new data file does not name.
     pub(super) fn install(self, store: Store) -> Result<()> {
         store.close()?;
+        // Each flush freed the pages that it rewrote, which would stay as a quarter of the file.
+        let whole = self.folder.join("whole.mdb");
+        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&whole)?;
+        store.base().map_or(Ok(()), |base| base.copy_compacted(&mut file))?;
         drop(store);
         // LMDB's lock file names the last transaction of the old data file, which a reader may still have open.
         or_missing(fs::remove_file(self.data_dir.join("lock.mdb")))?;
-        fs::rename(self.folder.join(DATA_FILE), self.data_dir.join(DATA_FILE))?;
+        fs::rename(whole, self.data_dir.join(DATA_FILE))?;
         Ok(File::open(&self.data_dir)?.sync_all()?)
     }
 }

@@ -66,6 +66,8 @@ pub struct Report {
     pub dropped: BTreeMap<&'static str, u64>,
     /// The DNs of accounts with a password that no bind can match.
     pub unknown_schemes: Vec<String>,
+    /// The first line with a text that ends in a space, which is kept although it may be a slip.
+    pub first_trailing_space: Option<u64>,
 }
 
 impl Import<'_> {
@@ -138,6 +140,7 @@ impl Report {
     fn absorb(&mut self, part: Self) {
         self.faults.extend(part.faults);
         self.unknown_schemes.extend(part.unknown_schemes);
+        self.first_trailing_space = self.first_trailing_space.or(part.first_trailing_space);
         part.dropped.into_iter().for_each(|(name, count)| *self.dropped.entry(name).or_default() += count);
     }
 }

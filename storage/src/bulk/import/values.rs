@@ -94,6 +94,9 @@ impl Builder<'_> {
             }
             bytes => bytes.into(),
         };
+        if bytes.ends_with(b" ") && description.kind.substrings.is_some() {
+            report.first_trailing_space.get_or_insert(value.line);
+        }
         match sorted.attributes.last_mut() {
             Some(last) if last.description == description => last.values.push(bytes),
             _ => sorted.attributes.push(Attribute { description, values: vec![bytes] }),

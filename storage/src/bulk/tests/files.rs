@@ -43,6 +43,11 @@ fn a_fault_in_the_last_entry_leaves_nothing() {
 }
 
 #[test]
+fn old_mac_line_ends_are_named_as_the_cause() {
+    assert!(faults(&BASE.replace('\n', "\r"))[0].contains("carriage return"));
+}
+
+#[test]
 fn a_file_with_no_entries_is_refused() {
     assert!(matches!(import(&TempDir::new().unwrap(), "version: 1\n", false), Err(BulkError::NoEntries)));
 }
@@ -67,6 +72,7 @@ fn only_a_text_keeps_its_trailing_space() {
     let node = Node::importing(1, &ldif);
     assert!(node.values(ADA, "objectClass").contains(&"top".into()));
     assert_eq!([node.values(ADA, "uidNumber"), node.values(ADA, "description")], [["7"], ["text "]]);
+    assert_eq!(import(&TempDir::new().unwrap(), &ldif, true).unwrap().first_trailing_space, Some(15));
 }
 
 #[test]
