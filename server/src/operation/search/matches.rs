@@ -111,6 +111,10 @@ impl Matches {
             if snapshot.lookup(&target)?.is_some() {
                 self.search = snapshot.search(&target, detours.onward, &detours.candidates)?;
             }
+            // A long run of targets with no candidates must be able to pause too.
+            if let stop @ ControlFlow::Break(_) = visit(Found::Nothing)? {
+                return Ok(stop);
+            }
         }
         Ok(ControlFlow::Continue(()))
     }

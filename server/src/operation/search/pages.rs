@@ -5,7 +5,6 @@ use std::hash::{BuildHasher, RandomState};
 
 use super::Running;
 use crate::access::Identity;
-use crate::operation::budget::Lease;
 use crate::operation::{Failure, Result};
 use crate::protocol::{ResultCode, Search};
 
@@ -18,18 +17,16 @@ pub(super) struct Pages(VecDeque<Parked>);
 struct Parked {
     cookie: [u8; 8],
     running: Running,
-    _lease: Lease,
 }
 
 impl Pages {
-    pub fn park(&mut self, running: Running) -> Result<Vec<u8>> {
+    pub fn park(&mut self, mut running: Running) -> Result<Vec<u8>> {
         if self.0.len() == MAX_OPEN {
             self.0.pop_front();
         }
-        let mut lease = Lease::default();
-        lease.cover(running.size_bytes())?;
+        running.charge()?;
         let cookie = RandomState::new().hash_one(running.id()).to_be_bytes();
-        self.0.push_back(Parked { cookie, running, _lease: lease });
+        self.0.push_back(Parked { cookie, running });
         Ok(cookie.to_vec())
     }
 

@@ -10,6 +10,7 @@ use super::matches::{Found, Matches};
 use super::shape::Shape;
 use super::sort::Sorter;
 use crate::access::Identity;
+use crate::operation::budget::Lease;
 use crate::operation::{Context, Failure, Result};
 use crate::protocol::{Control, MessageId, ResultCode, Search, response};
 
@@ -31,6 +32,7 @@ pub struct Running {
     deadline: Option<Instant>,
     effort: Effort,
     request_bytes: usize,
+    lease: Lease,
     pub(super) result_controls: Vec<Control>,
     /// What the request for the next page must repeat.
     pub(super) paged_request: Option<Box<Search>>,
@@ -62,6 +64,7 @@ impl Running {
             deadline: None,
             effort: Effort::default(),
             request_bytes: context.request_bytes,
+            lease: Lease::default(),
             result_controls: sort_result.into_iter().collect(),
             paged_request: None,
         }
@@ -95,9 +98,9 @@ impl Running {
         &self.matches.identity
     }
 
-    /// Roughly what it holds between pages. A decoded filter is many times the size of its encoding.
-    pub(super) fn size_bytes(&self) -> usize {
-        self.matches.size_bytes() + 32 * self.request_bytes
+    /// Charges what it holds to the budget. A decoded filter is many times the size of its encoding.
+    pub(super) fn charge(&mut self) -> Result<()> {
+        self.lease.cover(self.matches.size_bytes() + 32 * self.request_bytes)
     }
 
     pub(super) fn slice(&mut self, snapshot: &Snapshot<'_>, out: &mut Vec<u8>) -> Result<Progress> {
@@ -148,6 +151,7 @@ impl Running {
     pub(super) fn sort_if_due(&mut self) -> Result<()> {
         if let Some(sorter) = self.sorter.take_if(|sorter| sorter.is_complete) {
             self.matches.reorder(sorter.finish(&mut self.result_controls)?);
+            self.charge()?;
         }
         Ok(())
     }
