@@ -70,9 +70,17 @@ pub enum Refusal {
     RdnAttribute(String),
     #[error("{0}")]
     Unwilling(&'static str),
+    /// An admin's command that cannot be carried out as it was given.
+    #[error("{0}")]
+    Order(String),
     /// The caller's own reason for undoing its transaction.
     #[error(transparent)]
     Caller(Box<dyn std::error::Error + Send + Sync>),
+}
+
+/// For hot paths, where building and dropping an unused error shows in a profile.
+pub(crate) fn damaged(what: &'static str) -> impl FnOnce() -> Error {
+    move || Error::Damaged(what)
 }
 
 impl From<Refusal> for Error {

@@ -116,7 +116,7 @@ impl From<Refusal> for Failure {
             Refusal::StructuralClass => Code::OBJECT_CLASS_MODS_PROHIBITED,
             Refusal::RdnValue(_) => Code::NOT_ALLOWED_ON_RDN,
             Refusal::RdnAttribute(_) => Code::NAMING_VIOLATION,
-            Refusal::Unwilling(_) => Code::UNWILLING_TO_PERFORM,
+            Refusal::Unwilling(_) | Refusal::Order(_) => Code::UNWILLING_TO_PERFORM,
         };
         Self::new(code, refusal)
     }

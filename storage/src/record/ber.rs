@@ -37,7 +37,7 @@ pub(crate) fn stream_attribute<E>(
 }
 
 /// Appends the parts as one string.
-#[inline]
+#[inline(always)]
 pub(crate) fn write_string(out: &mut Vec<u8>, parts: &[&[u8]]) {
     write_header(out, OCTET_STRING, parts.iter().map(|part| part.len()).sum());
     parts.iter().for_each(|part| out.extend_from_slice(part));
@@ -98,7 +98,7 @@ pub fn attributes(mut bytes: &[u8]) -> impl Iterator<Item = Attribute<'_>> + Clo
     std::iter::from_fn(move || {
         let (content, rest) = split_element(bytes)?;
         let (description, set) = split_element(content)?;
-        let encoded = &std::mem::replace(&mut bytes, rest)[..];
+        let encoded = std::mem::replace(&mut bytes, rest);
         Some(Attribute { description, encoded: &encoded[..encoded.len() - rest.len()], set })
     })
 }
@@ -112,8 +112,11 @@ mod tests {
         let values: Vec<Vec<u8>> = [0, 1, 127, 128, 255, 256, 70_000].map(|length| vec![7; length]).into();
         let mut out = Vec::new();
         write_attribute(&mut out, b"cn", values.iter().map(Vec::as_slice));
-        stream_attribute::<()>(&mut out, b"sn", |out| Ok(values.iter().for_each(|value| write_string(out, &[value]))))
-            .unwrap();
+        stream_attribute::<()>(&mut out, b"sn", |out| {
+            values.iter().for_each(|value| write_string(out, &[value]));
+            Ok(())
+        })
+        .unwrap();
         stream_attribute::<()>(&mut out, b"empty", |_| Ok(())).unwrap();
         assert!(attributes(&out).map(|attribute| attribute.description).eq([b"cn", b"sn"]));
         assert!(attributes(&out).all(|attribute| attribute.values().eq(&values)));
