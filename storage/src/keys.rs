@@ -21,7 +21,8 @@
 
 use replication::{Bucket, Bytes, Csn, Name, Uuid, bounded};
 
-use crate::{Error, Result};
+use crate::Result;
+use crate::error::damaged;
 
 /// A record's number on this node. Ids are never reused.
 pub(crate) type Id = u32;
@@ -47,7 +48,7 @@ pub(crate) fn id_at(bytes: &[u8], offset: usize) -> Result<Id> {
 }
 
 pub(crate) fn array_at<const N: usize>(bytes: &[u8], offset: usize) -> Result<[u8; N]> {
-    bytes.get(offset..).and_then(<[u8]>::first_chunk).copied().ok_or(Error::Damaged("a key or a number"))
+    bytes.get(offset..).and_then(<[u8]>::first_chunk).copied().ok_or_else(damaged("a key or a number"))
 }
 
 pub(crate) fn uuid(uuid: Uuid) -> Bytes {

@@ -13,13 +13,23 @@ use crate::Csn;
 
 /// A byte string that needs no allocation at the lengths that most values have.
 #[derive(Clone, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
-pub struct Bytes(SmallVec<[u8; 32]>);
+pub struct Bytes(SmallVec<[u8; INLINE_BYTES]>);
+
+const INLINE_BYTES: usize = 32;
 
 impl Bytes {
+    #[inline]
     pub fn concat(parts: &[&[u8]]) -> Self {
-        let mut bytes = SmallVec::with_capacity(parts.iter().map(|part| part.len()).sum());
-        parts.iter().for_each(|part| bytes.extend_from_slice(part));
-        Self(bytes)
+        let length = parts.iter().map(|part| part.len()).sum();
+        if length > INLINE_BYTES {
+            return Self(SmallVec::from_vec(parts.concat()));
+        }
+        let (mut bytes, mut at) = ([0; INLINE_BYTES], 0);
+        for part in parts {
+            bytes[at..at + part.len()].copy_from_slice(part);
+            at += part.len();
+        }
+        Self(SmallVec::from_buf_and_len(bytes, length))
     }
 
     pub fn to_ascii_lowercase(&self) -> Self {
@@ -31,6 +41,7 @@ impl Bytes {
 
 impl Deref for Bytes {
     type Target = [u8];
+    #[inline]
     fn deref(&self) -> &[u8] {
         &self.0
     }
@@ -43,6 +54,7 @@ impl std::borrow::Borrow<[u8]> for Bytes {
 }
 
 impl From<&[u8]> for Bytes {
+    #[inline]
     fn from(bytes: &[u8]) -> Self {
         Self(SmallVec::from_slice(bytes))
     }

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use replication::link::{self, Decoder, LinkError, Timing};
+use replication::link::{self, Decoder, LinkError, Offer, Timing};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadHalf, WriteHalf};
@@ -16,29 +16,33 @@ use crate::tls::TlsError;
 
 const READ_BYTES: usize = 64 << 10;
 
-pub(super) fn open<S: AsyncRead + AsyncWrite + Send + 'static>(stream: S, timing: Timing) -> (Inbox<S>, Outbox) {
+/// `decoder` may come from an earlier connection to the same peer, with a message that was cut short.
+pub(super) fn open<S: AsyncRead + AsyncWrite + Send + 'static>(
+    stream: S,
+    timing: Timing,
+    decoder: &mut Decoder,
+) -> (Inbox<'_, S>, Outbox) {
     let (reader, writer) = tokio::io::split(stream);
     let (queue, queued) = mpsc::channel(1);
-    tokio::spawn(send_all(writer, queued, timing));
-    let inbox = Inbox {
-        reader,
-        buffer: Vec::new(),
-        decoder: Decoder::default(),
-        heard: Instant::now(),
-        timeout: timing.timeout,
-    };
+    tokio::spawn(send_all(writer, decoder.preamble(), queued, timing));
+    let inbox = Inbox { reader, buffer: Vec::new(), decoder, heard: Instant::now(), timeout: timing.timeout };
     (inbox, Outbox { queue, timeout: timing.timeout })
 }
 
-pub(super) struct Inbox<S> {
+pub(super) struct Inbox<'d, S> {
     reader: ReadHalf<S>,
     buffer: Vec<u8>,
-    decoder: Decoder,
+    decoder: &'d mut Decoder,
     heard: Instant,
     timeout: Duration,
 }
 
-impl<S: AsyncRead> Inbox<S> {
+impl<S: AsyncRead> Inbox<'_, S> {
+    /// What the peer already has of a message.
+    pub(super) fn offer(&self) -> Offer {
+        self.decoder.offer()
+    }
+
     /// Waits for any bytes, and returns how many came and the messages that they complete. Safe to cancel.
     pub(super) async fn receive<M: DeserializeOwned>(&mut self) -> Result<(usize, Vec<M>), PeerError> {
         self.buffer.reserve(READ_BYTES);
@@ -69,7 +73,7 @@ impl Outbox {
             timeout(self.timeout, self.room())
                 .await
                 .map_err(|_| LinkError::Silent(self.timeout))??
-                .send(encode(messages));
+                .send(encode(messages, Offer::default()));
         }
         Ok(())
     }
@@ -80,15 +84,20 @@ impl Outbox {
     }
 }
 
-pub(super) fn encode(messages: &[impl Serialize]) -> Vec<u8> {
+pub(super) fn encode(messages: &[impl Serialize], offer: Offer) -> Vec<u8> {
     let mut bytes = Vec::new();
-    messages.iter().for_each(|message| link::encode(message, &mut bytes));
+    messages.iter().for_each(|message| link::encode(message, offer, &mut bytes));
     bytes
 }
 
 /// A failure here needs no report: the reading side finds the connection closed or silent.
-async fn send_all<S: AsyncWrite>(mut writer: WriteHalf<S>, mut queued: mpsc::Receiver<Vec<u8>>, timing: Timing) {
-    let mut next = Some(link::preamble());
+async fn send_all<S: AsyncWrite>(
+    mut writer: WriteHalf<S>,
+    preamble: Vec<u8>,
+    mut queued: mpsc::Receiver<Vec<u8>>,
+    timing: Timing,
+) {
+    let mut next = Some(preamble);
     while let Some(bytes) = next {
         let mut write = std::pin::pin!(async {
             writer.write_all(&bytes).await?;

@@ -1,9 +1,10 @@
 //! The LMDB environment under the overlay.
 
+use std::fs::File;
 use std::path::Path;
 
 use heed::types::Bytes as Raw;
-use heed::{CommitOrAbort, Database, Env, EnvFlags, EnvOpenOptions, PutFlags, RoTxn, WithoutTls};
+use heed::{CommitOrAbort, CompactionOption, Database, Env, EnvFlags, EnvOpenOptions, PutFlags, RoTxn, WithoutTls};
 
 use super::overlay::{self, Overlay};
 use super::{Table, set};
@@ -168,6 +169,12 @@ impl Base {
     /// A command that died while reading would otherwise stop page reuse for good.
     pub(crate) fn clear_stale_readers(&self) -> Result<()> {
         Ok(self.env.clear_stale_readers().map(drop)?)
+    }
+
+    /// Writes a synced copy that has no free pages.
+    pub(crate) fn copy_compacted(&self, file: &mut File) -> Result<()> {
+        self.env.copy_to_file(file, CompactionOption::Enabled)?;
+        Ok(file.sync_all()?)
     }
 
     pub(crate) fn size_bytes(&self) -> Result<u64> {

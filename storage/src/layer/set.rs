@@ -84,7 +84,7 @@ fn decode(bytes: &[u8]) -> Result<RoaringBitmap> {
 fn apply(ids: &mut RoaringBitmap, history: &Visible) {
     for (_, op) in history {
         match *op {
-            Op::Mark(id, true) => drop(ids.try_push(id).is_ok() || ids.insert(id)),
+            Op::Mark(id, true) => drop(ids.insert(id)),
             Op::Mark(id, false) => drop(ids.remove(id)),
             Op::Put(_) | Op::Delete => ids.clear(),
         }

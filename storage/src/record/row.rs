@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::ber;
+use crate::error::damaged;
 use crate::layer::Slice;
 use crate::{Error, Result};
 
@@ -155,7 +156,7 @@ pub(crate) struct Row<'r> {
 impl<'r> Row<'r> {
     #[inline]
     pub(crate) fn new(bytes: Slice<'r>) -> Result<Self> {
-        let (lengths, _) = bytes.get(LENGTHS_AT..HEADER_BYTES).ok_or(DAMAGED)?.as_chunks();
+        let (lengths, _) = bytes.get(LENGTHS_AT..HEADER_BYTES).ok_or_else(damaged("a record"))?.as_chunks();
         let mut end = HEADER_BYTES;
         let ends = [0, 1, 2].map(|part| {
             end += u32::from_le_bytes(lengths[part]) as usize;
@@ -225,8 +226,8 @@ impl<'r> Row<'r> {
             let flags: u8 = facts.take()?;
             let shown = match flags & (IN_PLAIN | IN_GUARDED) {
                 0 => None,
-                IN_PLAIN => Some(plain.next().ok_or(DAMAGED)?),
-                _ => Some(guarded.next().ok_or(DAMAGED)?),
+                IN_PLAIN => Some(plain.next().ok_or_else(damaged("a record"))?),
+                _ => Some(guarded.next().ok_or_else(damaged("a record"))?),
             };
             let name = shown.map_or_else(|| facts.take(), |shown| Ok(Name::new(shown.description)))?;
             let attribute = facts.attribute(flags, shown.iter().flat_map(ber::Attribute::values))?;
@@ -351,7 +352,11 @@ impl FactReader<'_> {
         let mut values = Vec::with_capacity(count.min(self.bytes.len()));
         for _ in 0..count {
             let flags = self.stamp()?;
-            let value = if flags & PRESENT == 0 { None } else { Some(Bytes::from(shown.next().ok_or(DAMAGED)?)) };
+            let value = if flags & PRESENT == 0 {
+                None
+            } else {
+                Some(Bytes::from(shown.next().ok_or_else(damaged("a record"))?))
+            };
             let key = match &value {
                 Some(value) if flags & KEY_IS_VALUE != 0 => ValueKey::plain(value),
                 Some(value) if flags & KEY_IS_LOWER_CASE != 0 => ValueKey::plain(&value.to_ascii_lowercase()),

@@ -3,9 +3,10 @@
 //! A row has, for each of its ids, a byte of flags, the id above, and where the RDN ends; then the RDNs.
 
 use super::{NOWHERE, SUFFIX, TOP};
+use crate::error::damaged;
 use crate::keys::Id;
 use crate::layer::{Seeker, Table};
-use crate::{Error, Result, Snapshot, Transaction};
+use crate::{Result, Snapshot, Transaction};
 
 pub(crate) const PER_ROW: usize = 16;
 const SLOT_BYTES: usize = 9;
@@ -52,10 +53,10 @@ pub(crate) struct Nodes<'r>(Seeker<'r>);
 
 impl Nodes<'_> {
     /// The node, and its RDN as text.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&mut self, id: Id) -> Result<(Node, &[u8])> {
         let (mut node, rdn) = match self.0.get(id / PER_ROW as Id)? {
-            Some(row) => read_slot(row, id as usize % PER_ROW).ok_or(Error::Damaged("the tree"))?,
+            Some(row) => read_slot(row, id as usize % PER_ROW).ok_or_else(damaged("the tree"))?,
             None => (Node { above: NOWHERE, ..Node::default() }, &[][..]),
         };
         if id == SUFFIX {
@@ -65,7 +66,7 @@ impl Nodes<'_> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn read_slot(row: &[u8], slot: usize) -> Option<(Node, &[u8])> {
     let (slots, rdns) = row.split_first_chunk::<{ PER_ROW * SLOT_BYTES }>()?;
     let number = |at: usize| slots[at..].first_chunk().copied().map(u32::from_le_bytes);
@@ -95,7 +96,7 @@ impl Transaction<'_> {
         match &old {
             Some(row) => {
                 for (at, slot) in slots.iter_mut().enumerate() {
-                    *slot = read_slot(row, at).ok_or(Error::Damaged("the tree"))?;
+                    *slot = read_slot(row, at).ok_or_else(damaged("the tree"))?;
                 }
             }
             None if id < PER_ROW as Id => slots[SUFFIX as usize].0.above = TOP,

@@ -210,8 +210,8 @@ impl Link {
             && let Some(mut response) = provider.poll(&snapshot, now, scene.remote.unix_millis(now))?
         {
             if scene.story.thorough {
-                let mut bytes = link::preamble();
-                link::encode(&response, &mut bytes);
+                let mut bytes = link::Decoder::default().preamble();
+                link::encode(&response, link::Offer::default(), &mut bytes);
                 let decoded = Decoder::default().decode(&mut &bytes[..])?;
                 response = decoded.ok_or_else(|| Broken::Stopped.because("a whole message did not decode".into()))?;
             }
