@@ -9,7 +9,8 @@ debian=$(realpath -m "${CARGO_TARGET_DIR:-target}/debian")
 # provide PROGRAM:PACKAGE... leaves each program on the path.
 provide() {
     local wanted missing=()
-    export PATH="$PATH:/usr/sbin:$debian/root/usr/bin:$debian/root/usr/sbin"
+    # Chromium's own folder comes first, since its script in usr/bin works only where it is installed.
+    export PATH="$PATH:/usr/sbin:$debian/root/usr/lib/chromium:$debian/root/usr/bin:$debian/root/usr/sbin"
     for wanted in "$@"; do
         command -v "${wanted%:*}" >/dev/null || missing+=("${wanted#*:}")
     done
@@ -49,7 +50,7 @@ debian_python() {
 
 find_libraries() {
     local folder
-    for folder in "$debian"/root{,/usr}/lib/*-linux-*; do
+    for folder in "$debian"/root{,/usr}/lib/*-linux-*{,/pulseaudio}; do
         if [[ -d $folder ]]; then
             export LD_LIBRARY_PATH="$folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         fi

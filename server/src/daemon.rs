@@ -12,7 +12,7 @@ use crate::listen::Listeners;
 use crate::node::Node;
 use crate::peer::Peers;
 use crate::setup::Setup;
-use crate::{chores, logging};
+use crate::{chores, http, logging};
 
 /// How long operations in flight get to finish.
 pub const DRAIN: Duration = Duration::from_secs(3);
@@ -22,6 +22,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 pub struct Daemon {
     pub node: Arc<Node>,
     listeners: Listeners,
+    http: http::Listener,
     reload_requests: ReloadRequests,
     _tasks: JoinSet<()>,
 }
@@ -40,6 +41,8 @@ impl Daemon {
             .map_err(|error| format!("cannot open {}: {error}", data_dir.display()))?;
         let (node, mut listeners) = (Arc::new(node), Listeners::default());
         let bound = listeners.bind(&node.setup().config.listen).await?;
+        let mut http = http::Listener::default();
+        let http_bound = http.bind(&node.setup().config).await?;
 
         let (reloads, reload_requests) = mpsc::channel(1);
         let mut tasks = JoinSet::new();
@@ -48,8 +51,9 @@ impl Daemon {
         tasks.spawn(chores::empty_bin(node.clone()));
         tracing::info!("server {} serves {}", node.setup().store.server, node.setup().store.suffix);
         Peers::follow_setup(&node);
+        http.serve(&node, http_bound);
         listeners.serve(&node, bound);
-        Ok(Self { node, listeners, reload_requests, _tasks: tasks })
+        Ok(Self { node, listeners, http, reload_requests, _tasks: tasks })
     }
 
     /// Serves until [`Node::stop`], reloading at each `hangup` and when a command asks.
@@ -71,6 +75,7 @@ impl Daemon {
             }
         }
         tracing::info!("stopping");
+        drop(self.http);
         self.node.peers.drop_all();
         self.listeners.drain(DRAIN).await;
         // What is not in LMDB is still in the log, so a failure here loses nothing.
@@ -98,7 +103,9 @@ impl Daemon {
             );
         }
         let bound = self.listeners.bind(&new.config.listen).await?;
+        let http_bound = self.http.bind(&new.config).await?;
         self.node.reconfigure(new).await?;
+        self.http.serve(&self.node, http_bound);
         self.listeners.serve(&self.node, bound);
         Peers::follow_setup(&self.node);
         logging::follow(&self.node.setup().config);

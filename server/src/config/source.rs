@@ -59,6 +59,7 @@ impl Source {
                 _ if cause.starts_with("unknown field") => "correct the name, or move the key to its own table",
                 _ if cause.starts_with("unknown variant") => "write one of those",
                 _ if cause.starts_with("invalid type") => "text goes in quotes, and a list in [brackets]",
+                _ if cause.starts_with("invalid address") => "write one such as \"127.0.0.1:9389\"",
                 _ if cause.starts_with("duplicate") => "keep only one",
                 _ => "correct the TOML syntax",
             };

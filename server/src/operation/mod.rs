@@ -64,6 +64,11 @@ impl Client {
         Self { node, channel, identity, searches: Default::default(), updates: Default::default() }
     }
 
+    /// Empty for an anonymous client.
+    pub fn dn(&self) -> &str {
+        self.identity.dn()
+    }
+
     pub fn is_bound(&self) -> bool {
         !matches!(*self.identity, Identity::Anonymous)
     }

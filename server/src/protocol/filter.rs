@@ -10,16 +10,16 @@ use super::fields::{Element, Fault, Fields};
 /// rasn stops at 63 nested `and`s. Staying below that gives a clear message.
 const MAX_DEPTH: usize = 60;
 
-const AND: u8 = 0xa0;
-const OR: u8 = 0xa1;
-const NOT: u8 = 0xa2;
-const EQUAL: u8 = 0xa3;
-const SUBSTRINGS: u8 = 0xa4;
-const AT_LEAST: u8 = 0xa5;
-const AT_MOST: u8 = 0xa6;
-const PRESENT: u8 = 0x87;
-const APPROXIMATE: u8 = 0xa8;
-const EXTENSIBLE: u8 = 0xa9;
+pub(super) const AND: u8 = 0xa0;
+pub(super) const OR: u8 = 0xa1;
+pub(super) const NOT: u8 = 0xa2;
+pub(super) const EQUAL: u8 = 0xa3;
+pub(super) const SUBSTRINGS: u8 = 0xa4;
+pub(super) const AT_LEAST: u8 = 0xa5;
+pub(super) const AT_MOST: u8 = 0xa6;
+pub(super) const PRESENT: u8 = 0x87;
+pub(super) const APPROXIMATE: u8 = 0xa8;
+pub(super) const EXTENSIBLE: u8 = 0xa9;
 
 /// Decodes filters that share one budget of terms. Every operator, item and further substring is a term.
 pub(super) struct FilterDecoder {

@@ -12,6 +12,7 @@ mod fields;
 mod filter;
 mod framing;
 pub mod oid;
+pub mod outline;
 mod request;
 pub mod response;
 mod result_code;

@@ -5,6 +5,7 @@
 //! their own. Input, output and the number of operations in flight are all bounded.
 
 mod flight;
+mod meter;
 mod requests;
 mod wire;
 
@@ -19,6 +20,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use self::flight::Flight;
+use self::meter::Meter;
 use self::requests::Intake;
 pub use self::wire::Stream;
 use self::wire::Wire;
@@ -43,6 +45,7 @@ struct Session {
     wire: Wire,
     client: Client,
     flight: Flight,
+    meter: Meter,
     /// A bind or StartTLS that waits for the operations before it. Nothing behind it is read meanwhile.
     held: Option<Box<Request>>,
 }
@@ -65,7 +68,8 @@ pub async fn serve(node: Arc<Node>, stream: Stream, origin: Origin) {
     let mut stopping = pin!(node.stopping());
     let client = Client::new(node.clone(), channel(&node, &stream, origin));
     let (wire, flight) = (Wire::new(stream), Flight::default());
-    let mut session = Session { node: node.clone(), origin, wire, client, flight, held: None };
+    let (_open, meter) = (node.metrics.count_connection(), Meter::new(node.clone(), origin));
+    let mut session = Session { node: node.clone(), origin, wire, client, flight, meter, held: None };
     loop {
         // The rare paths are boxed, or their futures would set the size of every connection's task.
         match session.run(stopping.as_mut()).await {
@@ -94,17 +98,23 @@ impl Session {
                 Ok(intake) => intake,
                 Err(end) => return end,
             };
-            if (self.advance_search() || intake == Intake::HasMore)
-                && let Err(end) = self.make_way().await
-            {
-                return end;
+            if self.advance_search() || intake == Intake::HasMore {
+                if let Err(end) = self.make_way().await {
+                    return end;
+                }
+                // That slice may have ended the search that a request was waiting for.
+                if intake == Intake::NeedsTurn {
+                    intake = Intake::HasMore;
+                }
             }
         }
     }
 
     /// Sends what it can, and is ready once there may be something to do.
     fn poll_work(&mut self, cx: &mut Context<'_>, intake: Intake) -> Poll<Result<(), End>> {
+        let mark = self.wire.output.len();
         let mut has_work = self.flight.collect(cx, &mut self.wire.output).map_err(|error| End::Broken(error.into()))?;
+        self.meter.see_replies(&self.wire.output[mark..]);
         let _ = self.wire.poll_send(cx).map_err(End::Broken)?;
         has_work |= match intake {
             Intake::NeedsInput => match self.wire.poll_read(cx) {
@@ -134,7 +144,9 @@ impl Session {
     fn advance_search(&mut self) -> bool {
         let can_search = self.can_search();
         if can_search {
+            let mark = self.wire.output.len();
             self.flight.resume_search(&mut self.client, &mut self.wire.output);
+            self.meter.see_replies(&self.wire.output[mark..]);
         }
         can_search
     }

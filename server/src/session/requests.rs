@@ -38,11 +38,16 @@ impl Session {
             if !self.has_room() {
                 return Ok(Intake::NeedsRoom);
             }
+            let mark = self.wire.output.len();
             let (request, bytes) = match self.held.take() {
                 Some(request) => (*request, 0),
                 None => {
                     let Some(bytes) = self.next_frame(&setup)? else { return Ok(Intake::NeedsInput) };
-                    let Some(request) = self.decode(bytes, limits.filter_terms)? else { continue };
+                    self.meter.see_request(&self.wire.unread()[..bytes], self.client.dn());
+                    let Some(request) = self.decode(bytes, limits.filter_terms)? else {
+                        self.meter.see_replies(&self.wire.output[mark..]);
+                        continue;
+                    };
                     (request, bytes)
                 }
             };
@@ -55,12 +60,17 @@ impl Session {
                 Operation::Bind(_) => self.client.bind(&setup, &request, &mut self.wire.output).await,
                 Operation::Unbind => return Err(End::Unbind),
                 // A write cannot be taken back, so it is answered all the same.
-                Operation::Abandon(id) => drop(self.flight.stop_search(*id)),
+                Operation::Abandon(id) => {
+                    if self.flight.stop_search(*id) {
+                        self.meter.see_abandoned_search(*id);
+                    }
+                }
                 Operation::Extended(it) if is_start_tls => {
                     let allowed = Client::check_controls(&setup, &request);
                     let tls = allowed.and_then(|()| self.start_tls(&setup, it.value.is_some()));
                     self.answer(request.id, &tls, Some(oid::START_TLS));
                     if let Ok(tls) = tls {
+                        self.meter.see_replies(&self.wire.output[mark..]);
                         return Err(End::StartTls(tls));
                     }
                 }
@@ -71,6 +81,7 @@ impl Session {
                 }
                 _ => self.start(&setup, request, bytes),
             }
+            self.meter.see_replies(&self.wire.output[mark..]);
         }
         Ok(Intake::HasMore)
     }

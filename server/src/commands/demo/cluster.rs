@@ -1,6 +1,7 @@
 //! The demo's nodes, and the relays between them.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Write};
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -39,13 +40,13 @@ impl Cluster {
         // Each port stays bound until its node starts, so that no other takes it.
         let mut sockets = NUMBERS
             .iter()
-            .map(|number| Ok([bind(3890 + number)?, bind(6360 + number)?]))
+            .map(|number| Ok([bind(3890 + number)?, bind(6360 + number)?, bind(9390 + number)?]))
             .collect::<io::Result<Vec<_>>>()?;
         let port = |socket: &TcpListener| socket.local_addr().map(|address| address.port());
         let (cut, mut plans) = (watch::Sender::default(), Vec::new());
-        for (from, [ldap, ldaps]) in NUMBERS.into_iter().zip(&sockets) {
+        for (from, [ldap, ldaps, _]) in NUMBERS.into_iter().zip(&sockets) {
             let mut peers = Vec::new();
-            for (to, [_, target]) in NUMBERS.into_iter().zip(&sockets).filter(|&(to, _)| to != from) {
+            for (to, [_, target, _]) in NUMBERS.into_iter().zip(&sockets).filter(|&(to, _)| to != from) {
                 let entrance = tokio::net::TcpListener::bind((HOST, 0)).await?;
                 peers.push(PeerUrl(Address { host: HOST.to_string(), port: entrance.local_addr()?.port() }));
                 tokio::spawn(relay(entrance, port(target)?, [from, to], cut.subscribe()));
@@ -65,6 +66,8 @@ impl Cluster {
 
         let mut nodes = Vec::new();
         for (config, held) in plan.write(folder)?.iter().zip(sockets.drain(..)) {
+            let [.., http] = &held;
+            writeln!(File::options().append(true).open(config)?, "\n[http]\nlisten = \"{}\"", http.local_addr()?)?;
             let setup = Setup::load(config)?;
             drop(held);
             let daemon = Daemon::start(setup).await?;
@@ -81,6 +84,11 @@ impl Cluster {
     pub(super) fn url(&self, number: u16, scheme: &str) -> String {
         let urls = self.node(number).setup().config.listen.iter().map(ToString::to_string).collect::<Vec<_>>();
         urls.into_iter().find(|url| url.split(':').next() == Some(scheme)).unwrap_or_default()
+    }
+
+    pub(super) fn pages(&self) -> Vec<String> {
+        let page = |node: &Arc<Node>| Some(format!("http://{}/", node.setup().config.http.as_ref()?.listen));
+        self.nodes.iter().filter_map(page).collect()
     }
 
     pub(super) fn config(&self, number: u16) -> PathBuf {

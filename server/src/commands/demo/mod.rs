@@ -79,6 +79,7 @@ fn welcome(cluster: &Cluster) -> String {
     let admin = format!("-x -D cn=admin,{SUFFIX} -w {}", shell_word(&cluster.password));
     let [ca, config] = [cluster.ca(), cluster.config(1)].map(|path| shell_word(&path.to_string_lossy()));
     let (first, second, third) = (cluster.url(1, "ldap"), cluster.url(2, "ldaps"), cluster.url(3, "ldap"));
+    let pages = cluster.pages().join("  ");
     format!(
         "Three nodes are replicating over TLS. Paste these into another terminal:
 
@@ -87,6 +88,9 @@ LDAPTLS_CACERT={ca} ldapsearch -H {second} {admin} -b {SUFFIX} -LLL dn
 ldapsearch -H {third} {admin} -b {SUFFIX} -LLL '(objectClass=groupOfNames)'
 printf 'dn: uid=zoe,ou=people,{SUFFIX}\\nobjectClass: account\\n' | ldapadd -H {first} {admin}
 {} status --config {config}
+
+Each node has a status page, with Prometheus metrics at /metrics:
+  {pages}
 
 {HELP}",
         shell_word(&std::env::current_exe().unwrap_or_else(|_| "dirmesh".into()).to_string_lossy())

@@ -1,0 +1,76 @@
+//! The node's log, on standard error: one line for each event, for people or as JSON.
+
+mod line;
+pub mod operations;
+
+use std::fmt;
+use std::sync::OnceLock;
+
+use tracing::field::{Field, Visit};
+use tracing::level_filters::LevelFilter;
+use tracing::{Event, Subscriber};
+use tracing_subscriber::layer::Context;
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::util::TryInitError;
+use tracing_subscriber::{Layer, Registry, reload};
+
+use self::line::Line;
+pub use self::line::Timestamp;
+use crate::clock;
+use crate::config::Config;
+
+static LEVEL: OnceLock<reload::Handle<LevelFilter, Registry>> = OnceLock::new();
+
+pub fn start(config: &Config) -> Result<(), TryInitError> {
+    let (level, handle) = reload::Layer::new(config.log_level);
+    tracing_subscriber::registry().with(level).with(Lines).try_init()?;
+    LEVEL.get_or_init(|| handle);
+    follow(config);
+    Ok(())
+}
+
+/// Applies a reloaded config, if this process logs at all.
+pub fn follow(config: &Config) {
+    let Some(level) = LEVEL.get() else { return };
+    line::set_format(config.log_format);
+    if let Err(error) = level.reload(config.log_level) {
+        tracing::warn!("the log level stays as it was: {error}");
+    }
+    if let Err(error) = operations::set_wanted(config.log_operations) {
+        tracing::error!("operations are not logged: {error}; raise the limit on threads, and restart the node");
+    }
+}
+
+struct Lines;
+
+impl<S: Subscriber> Layer<S> for Lines {
+    fn on_event(&self, event: &Event, _: Context<S>) {
+        let (mut fields, mut text) = (Fields::default(), String::new());
+        event.record(&mut fields);
+        let mut line = Line::begin(&mut text, clock::unix_micros(), *event.metadata().level(), &fields.message);
+        for (name, value) in &fields.others {
+            line.text(name, value);
+        }
+        line.end();
+        line::emit(&text);
+    }
+}
+
+#[derive(Default)]
+struct Fields {
+    message: String,
+    others: Vec<(&'static str, String)>,
+}
+
+impl Visit for Fields {
+    fn record_str(&mut self, field: &Field, value: &str) {
+        match field.name() {
+            "message" => self.message = value.into(),
+            name => self.others.push((name, value.into())),
+        }
+    }
+
+    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
+        self.record_str(field, &format!("{value:?}"));
+    }
+}
