@@ -62,6 +62,9 @@ fn cargo_installs_it_from_a_git_url() {
     cargo.args(["install", "--quiet", "--debug", "--locked", "dirmesh", "--git"]);
     cargo.arg(format!("file://{}", checkout().display())).arg("--root").arg(root.path());
     cargo.arg("--target-dir").arg(Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
+    // This changes the profile of the workspace's own crates, and so the names of their artefacts. Otherwise a later
+    // build of the work tree could take those of the last commit for its own.
+    cargo.env("CARGO_INCREMENTAL", "0");
     // Not by `run`, whose deadline is too short for a build.
     assert!(dirmesh_tests::as_from_a_shell(&mut cargo).current_dir(root.path()).status().unwrap().success());
     assert_demo_runs(&root.path().join("bin/dirmesh"));
