@@ -18,6 +18,7 @@ use crate::status::{ALARM_KINDS, Peer, Status};
 const STATES: [PeerState; 4] = [PeerState::Connecting, PeerState::Refreshing, PeerState::Live, PeerState::Down];
 
 type Labels = Vec<(&'static str, String)>;
+type Series = (Labels, Value);
 
 #[derive(Debug)]
 enum Value {
@@ -28,7 +29,7 @@ enum Value {
 
 /// One reading of every metric: its name, its help, and its series.
 #[derive(Debug, Default)]
-struct Reading(Vec<(&'static str, &'static str, Vec<(Labels, Value)>)>);
+struct Reading(Vec<(&'static str, &'static str, Vec<Series>)>);
 
 pub(super) fn text(
     status: Status,
@@ -46,7 +47,7 @@ pub(super) fn text(
 }
 
 impl Reading {
-    fn add(&mut self, name: &'static str, help: &'static str, series: impl IntoIterator<Item = (Labels, Value)>) {
+    fn add(&mut self, name: &'static str, help: &'static str, series: impl IntoIterator<Item = Series>) {
         self.0.push((name, help, series.into_iter().collect()));
     }
 
