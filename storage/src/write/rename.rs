@@ -33,8 +33,9 @@ impl Transaction<'_> {
         }
         // A rename and a move are separate facts, so that one at each of two nodes both stand.
         let rdn = rdn_fact(self.settings(), target)?;
-        let rdn = (rdn.key != dn.rdn_key(0).into() || parent.is_none() && rdn.text != entry.dn_parts()[0].into())
-            .then_some(rdn);
+        let only_moves = parent.is_some() && rdn.text == dn.rdn_text(0).into();
+        let respells = !only_moves && rdn.text != entry.dn_parts()[0].into();
+        let rdn = (rdn.key != dn.rdn_key(0).into() || respells).then_some(rdn);
 
         let csn = self.issue_csn();
         self.bind_literals(dn, true, csn)?;
@@ -96,7 +97,8 @@ impl Transaction<'_> {
             }
         }
         for new in &rdn.values {
-            let respelled = edit.rdn_values().iter().any(|old| (&old.name, &old.key) == (&new.name, &new.key));
+            let respelled =
+                delete_old_rdn && edit.rdn_values().iter().any(|old| (&old.name, &old.key) == (&new.name, &new.key));
             edit.write_again(&describe(&new.name)?, if respelled { new.value.clone() } else { written(new) })?;
         }
         Ok(edit)
