@@ -1,5 +1,7 @@
 //! From each kind of write request to its action.
 
+use std::collections::HashSet;
+
 use schema::Schema;
 use storage::{Attribute, Modification, Operation};
 
@@ -14,7 +16,13 @@ impl Client {
     pub(in crate::operation) fn add(&mut self, context: Context<'_>, add: Add, out: &mut Vec<u8>) -> Result<Started> {
         let schema = &context.setup.store.schema;
         let dn = schema.parse_dn(&add.dn)?;
-        let attributes = add.attributes.into_iter().map(|given| attribute(schema, given)).collect::<Result<_>>()?;
+        let attributes = add.attributes.into_iter().map(|given| attribute(schema, given));
+        let attributes: Vec<_> = attributes.collect::<Result<_>>()?;
+        let mut seen = HashSet::with_capacity(attributes.len());
+        if let Some(name) = attributes.iter().map(|given| given.description.text()).find(|name| !seen.insert(*name)) {
+            let text = format_args!("`{name}` is given twice; put all its values under one name");
+            return Err(Failure::new(ResultCode::ATTRIBUTE_OR_VALUE_EXISTS, text));
+        }
         self.update(context, dn, Action::Add(attributes), Success::Plain(ResponseKind::Add), out)
     }
 
@@ -79,8 +87,8 @@ impl Client {
         let PasswordModify { user, old, new } = PasswordModify::decode(value)?;
         context.identity.may_write_at_all()?;
         self.channel.check_private(context.setup)?;
-        let dn = match (user.filter(|user| !user.is_empty()), &*context.identity) {
-            (Some(user), _) => names::dn_of(&self.node, context.setup, &user)?,
+        let dn = match (user.filter(|user| !user.is_empty()), &**context.identity) {
+            (Some(user), _) => names::dn_seen_by(&context.identity, &self.node, context.setup, &user)?,
             (None, Identity::User(own) | Identity::Admin(own)) => Some(own.clone()),
             (None, Identity::Anonymous) => None,
         };
