@@ -9,7 +9,8 @@ use super::operation::Operation;
 type Attribute = (&'static str, &'static [&'static str]);
 
 const NAMES: &[&str] = &["Ada", "ADA", "Ada Byron", "ada  byron", "Bob", "Zoë", "ZOË", "a*b", "Byron"];
-const DNS: &[&str] = &["cn=x,dc=elsewhere", "CN=X,dc=Elsewhere", "cn=y+sn=z,dc=elsewhere"];
+/// In the form to which slapd rewrites DNs, and naming no entry, since members follow theirs only in dirmesh.
+const DNS: &[&str] = &["cn=x,dc=elsewhere", "cn=X,dc=Elsewhere", "cn=y+sn=z,dc=elsewhere"];
 const NUMBERS: &[&str] = &["0", "7", "10", "-3", "1000", "4294967296"];
 
 /// One for each kind of matching rule, with and without an index.
@@ -146,6 +147,8 @@ impl Generator {
         let value = self.pick(values);
         let whole = value.replace('*', "\\2a");
         match self.random.u8(..12) {
+            // Only slapd takes this to be undefined.
+            _ if name == "unknownAttribute" => format!("({name}={whole})"),
             0 => format!("({name}=*)"),
             1 => format!("({name}>={whole})"),
             2 => format!("({name}<={whole})"),
@@ -157,13 +160,13 @@ impl Generator {
         }
     }
 
-    /// The value with one or two stretches left out.
+    /// The value with one or two stretches left out. The servers differ on `$`, and on a space or hyphen by a `*`.
     fn pattern(&mut self, value: &str) -> String {
-        let letters: Vec<char> = value.chars().collect();
+        let letters: Vec<char> = value.chars().take_while(|&letter| letter != '$').collect();
         let mut cuts = [(); 4].map(|()| self.random.usize(..=letters.len()));
         cuts.sort_unstable();
         let [initial, any, last] = [0..cuts[0], cuts[1]..cuts[2], cuts[3]..letters.len()]
-            .map(|range| letters[range].iter().collect::<String>().replace('*', "\\2a"));
+            .map(|range| letters[range].iter().collect::<String>().trim_matches([' ', '-']).replace('*', "\\2a"));
         if any.is_empty() { format!("{initial}*{last}") } else { format!("{initial}*{any}*{last}") }
     }
 

@@ -3,13 +3,14 @@
 //! `DIFFERENTIAL_SEEDS=100..200` tries other seeds.
 
 mod generator;
+mod known;
 mod operation;
 
 use std::env;
 use std::ops::Range;
 
-use dirmesh_tests::code::SUCCESS;
-use dirmesh_tests::{Authority, Client, Node, SUFFIX, Scope, Server, entry};
+use dirmesh_tests::code::{ATTRIBUTE_OR_VALUE_EXISTS, SUCCESS};
+use dirmesh_tests::{Authority, Client, Node, PEOPLE, SUFFIX, Scope, Server, entry};
 
 use generator::Generator;
 use operation::Operation;
@@ -20,6 +21,25 @@ const STEPS: usize = 600;
 fn random_requests_get_the_answers_that_slapd_gives() {
     let differences: Vec<String> = seeds().flat_map(play).collect();
     assert!(differences.is_empty(), "{} differences:\n\n{}", differences.len(), differences.join("\n\n"));
+}
+
+#[test]
+fn a_move_that_respells_the_rdn_keeps_the_old_value_unless_told_to_delete_it() {
+    let (_node, mut admin) = start(Server::under_test());
+    admin.add_all(&[entry::unit("sales", SUFFIX)]);
+    let moved = admin.ldap().modifydn(&format!("ou=sales,{SUFFIX}"), "ou=Sales", false, Some(PEOPLE));
+    moved.unwrap().success().unwrap();
+    let sales = admin.read(&format!("ou=sales,{PEOPLE}"), &[]);
+    assert_eq!((&sales.dn, sales.value("ou")), (&format!("ou=Sales,{PEOPLE}"), "sales"));
+
+    assert_eq!(admin.rename(&sales.dn, "ou=SALES", None), SUCCESS);
+    assert_eq!(admin.read(&sales.dn, &[]).value("ou"), "SALES");
+}
+
+#[test]
+fn an_add_that_gives_an_attribute_under_two_names_is_refused() {
+    let (_node, mut admin) = start(Server::under_test());
+    assert_eq!(admin.add(&entry::person("ada").with("commonName", "Ada")), ATTRIBUTE_OR_VALUE_EXISTS);
 }
 
 fn seeds() -> Range<u64> {
@@ -40,8 +60,15 @@ fn play(seed: u64) -> Vec<String> {
     for step in 0..STEPS {
         let operation = generator.operation();
         let (our_answer, their_answer) = (operation.send(&mut ours), operation.send(&mut theirs));
+        // slapd 2.5 fails a rare, valid rename with "DN index add failed", and is then no model for what follows.
+        if their_answer.outcome.message == "DN index add failed" && our_answer.outcome == SUCCESS {
+            eprintln!("seed {seed} ends at step {step}, where slapd failed {operation:?}");
+            break;
+        }
         let mut note = |what| differences.push(format!("seed {seed}, step {step}: {operation:?}\n{what}"));
-        if let Some(difference) = our_answer.difference(&their_answer) {
+        if let Some(difference) = our_answer.difference(&their_answer)
+            && !known::explains(&operation, &generator.entries, &our_answer.outcome, &their_answer.outcome)
+        {
             note(difference);
         }
         if matches!(operation, Operation::Search { .. } | Operation::Compare { .. }) {
