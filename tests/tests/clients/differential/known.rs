@@ -30,6 +30,11 @@ pub fn explains(operation: &Operation, directory: &[Entry], dirmesh: &Outcome, s
                 !exists(entry.dn.split_once(',').unwrap().1)
             }
         }
+        (Operation::Add(entry), 20, 17 | 21) => entry.has("cn") && entry.has("commonName"),
+        // The new DN is that of an ancestor.
+        (Operation::Rename { dn, rdn, parent: Some(parent), .. }, 68, 53) => {
+            dn.to_lowercase().ends_with(&format!(",{rdn},{parent}").to_lowercase())
+        }
         (Operation::Modify { dn, .. }, 32, _) => !exists(dn) && MALFORMED.contains(&theirs),
         (Operation::Modify { changes, .. }, _, _) => match &changes[..] {
             [(Change::Delete, _, values)] if values.len() < 2 => (ours, theirs) == (16, 21),
