@@ -31,8 +31,11 @@ impl Change {
         now_unix_micros: u64,
     ) -> storage::Result<Vec<Note>> {
         let (after, mut notes) = (Account::of(entry)?, Vec::new());
+        // A user who keeps an old password beside a new one, or only removes one, has renewed nothing.
+        let keeps_old = |before: &Account| after.hashes.iter().any(|hash| before.hashes.contains(hash));
+        let renews = !self.is_own || !after.hashes.is_empty() && !self.before.as_ref().is_some_and(keeps_old);
         let needs_time = policy.max_age.is_some() || policy.max_failures.is_some() || after.changed.is_some();
-        if needs_time && !self.gives_time {
+        if renews && needs_time && !self.gives_time {
             notes.push(Note::Set(CHANGED_TIME, time_value((now_unix_micros / 1_000_000).cast_signed())));
         }
         let Some(before) = &self.before else { return Ok(notes) };
@@ -41,9 +44,7 @@ impl Change {
         if !self.is_own && !self.gives_lock {
             notes.extend(after.unlock_foreign());
         }
-        // Removing a password is not choosing one.
-        let is_new = after.hashes.iter().any(|hash| !before.hashes.contains(hash));
-        if !self.gives_reset && self.is_own && is_new {
+        if !self.gives_reset && self.is_own && renews {
             notes.extend(after.reset.clone().map(|value| Note::Retract(RESET, value)));
         } else if !self.gives_reset && !self.is_own && policy.must_change {
             notes.push(Note::Set(RESET, "TRUE".into()));

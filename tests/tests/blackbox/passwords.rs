@@ -173,6 +173,7 @@ fn after_a_reset_a_user_can_only_change_the_password() {
     set_on_ada(&node, "userPassword", &ssha("given"));
     assert_bind(&node, "ada", "given", SUCCESS, MUST_CHANGE);
     let mut client = node.anonymous().bound(&ada, "given");
+    assert_eq!(client.modify(&ada, &[(Change::Add, "userPassword", &[&ssha("beside")])]), SUCCESS);
     assert_eq!(client.find("(uid=ada)").outcome, INSUFFICIENT_ACCESS_RIGHTS);
     assert_eq!(client.replace(&ada, "userPassword", &ssha("chosen")), SUCCESS);
     assert_eq!(client.find("(uid=ada)").dns(), [&ada]);
