@@ -1,0 +1,124 @@
+//! Counts connections, in total and per address, from before their TLS handshake to their end.
+//!
+//! One that is over a limit is let into a small lobby. There it can finish its handshake, and so learn why it is
+//! refused, or turn out to be a peer, which no number of clients keeps out.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use super::Origin;
+use crate::config::Connections;
+
+/// For the store, the logs, peers, commands, the HTTP listener and the lobby.
+const SPARE_FILES: usize = 512;
+const LOBBY_PER_ADDRESS: usize = 16;
+const WARNING_INTERVAL: Duration = Duration::from_secs(60);
+
+pub struct Gate {
+    /// How many connections the limit on open files leaves room for.
+    room: usize,
+    lobby_room: usize,
+    served: Arc<Mutex<Tally>>,
+    lobby: Arc<Mutex<Tally>>,
+    warned: Mutex<Option<Instant>>,
+}
+
+/// One connection's place in a count, given back when dropped.
+pub struct Pass {
+    tally: Arc<Mutex<Tally>>,
+    address: Option<IpAddr>,
+    pub(super) refusal: Option<Refusal>,
+}
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub(super) enum Refusal {
+    #[error("this node has its limit of {0} connections; use another node, or raise `limits.connections`")]
+    Total(usize),
+    #[error("this node has files for only {0} connections; use another node, or raise its hard limit on open files")]
+    Files(usize),
+    #[error("this address has its limit of {0} connections; close some, or raise `limits.connections_per_address`")]
+    Address(usize),
+}
+
+#[derive(Default)]
+struct Tally {
+    total: usize,
+    by_address: HashMap<IpAddr, usize>,
+}
+
+impl Gate {
+    /// Raises the process's soft limit on open files, which is 1024 by custom, to its hard limit.
+    pub fn open() -> Self {
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+            tracing::warn!("cannot raise the limit on open files: {error}; raise it before starting the node");
+        }
+        let files = getrlimit(Resource::Nofile).current.and_then(|files| files.try_into().ok()).unwrap_or(usize::MAX);
+        let spare = SPARE_FILES.min(files / 2);
+        let (served, lobby, warned) = Default::default();
+        Self { room: files - spare, lobby_room: spare / 4, served, lobby, warned }
+    }
+
+    /// `None` if even the lobby is full, and the connection is to be closed without a word.
+    pub fn admit(&self, origin: Origin, limits: &Connections) -> Option<Pass> {
+        let address = match origin {
+            Origin::Tcp(from) => Some(from.ip().to_canonical()).filter(|address| !address.is_loopback()),
+            Origin::Unix { .. } => None,
+        };
+        let refusal = match Pass::take(&self.served, address, limits.total.min(self.room), limits.per_address) {
+            Ok(pass) => return Some(pass),
+            Err(Refusal::Total(total)) if total < limits.total => Refusal::Files(total),
+            Err(refusal) => refusal,
+        };
+        self.warn(origin, refusal);
+        let mut pass = Pass::take(&self.lobby, address, self.lobby_room, LOBBY_PER_ADDRESS).ok()?;
+        pass.refusal = Some(refusal);
+        Some(pass)
+    }
+
+    /// Seldom, so that a flood of connections is not also one of lines.
+    fn warn(&self, origin: Origin, refusal: Refusal) {
+        let mut warned = self.warned.lock();
+        if warned.is_none_or(|last| last.elapsed() >= WARNING_INTERVAL) {
+            *warned = Some(Instant::now());
+            tracing::warn!("refusing connections, such as one from {origin}: {refusal}");
+        }
+    }
+}
+
+impl Pass {
+    fn take(tally: &Arc<Mutex<Tally>>, address: Option<IpAddr>, total: usize, each: usize) -> Result<Self, Refusal> {
+        let mut counts = tally.lock();
+        if counts.total >= total {
+            return Err(Refusal::Total(total));
+        }
+        if let Some(address) = address {
+            let count = counts.by_address.entry(address).or_default();
+            if *count >= each {
+                return Err(Refusal::Address(each));
+            }
+            *count += 1;
+        }
+        counts.total += 1;
+        Ok(Self { tally: tally.clone(), address, refusal: None })
+    }
+}
+
+impl Drop for Pass {
+    fn drop(&mut self) {
+        let mut counts = self.tally.lock();
+        counts.total -= 1;
+        if let Some(Entry::Occupied(mut count)) = self.address.map(|address| counts.by_address.entry(address)) {
+            *count.get_mut() -= 1;
+            if *count.get() == 0 {
+                count.remove();
+            }
+        }
+    }
+}
