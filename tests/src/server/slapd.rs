@@ -9,6 +9,9 @@ use super::Settings;
 use crate::ADMIN_PASSWORD;
 use crate::entry::ssha;
 
+const DEFAULT_ACCESS: &str = "access to attrs=userPassword by self write by anonymous auth by * none
+access to * by users read by * auth";
+
 pub(super) static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
     let path = env::var_os("PATH").unwrap_or_default();
     let mut usual = env::split_paths(&path).chain(["/usr/sbin".into()]).map(|folder| folder.join("slapd"));
@@ -48,6 +51,8 @@ pub(super) fn config(settings: &Settings, folder: &Path) -> String {
     let threads = cores + peers.len().max(2);
     let password = ssha(ADMIN_PASSWORD);
     let (first_lines, last_lines) = (settings.first_lines.join("\n"), settings.last_lines.join("\n"));
+    // The first rule that fits counts, so these would shut out any that follow.
+    let access = if last_lines.contains("access to") { "" } else { DEFAULT_ACCESS };
     let replication = if peers.is_empty() { String::new() } else { replication(settings, &folder.to_string()) };
     format!(
         r#"include "{root}/etc/ldap/schema/core.schema"
@@ -83,8 +88,7 @@ index objectClass,member,uniqueMember,memberUid,memberOf,uidNumber,gidNumber,ent
 index cn,sn,givenName,uid,mail eq,sub
 # Faster to change and slower to read. uniqueMember keeps the other layout, so that the benchmark has both.
 multival member 1000,100
-access to attrs=userPassword by self write by anonymous auth by * none
-access to * by users read by * auth
+{access}
 {replication}
 {last_lines}
 "#

@@ -8,6 +8,7 @@ mod mesh;
 mod pages;
 mod reads;
 mod report;
+mod rules;
 mod single;
 mod upkeep;
 mod usage;
@@ -82,6 +83,7 @@ struct Turn {
 struct Stages<'a> {
     single: Single<'a>,
     applications: Single<'a>,
+    guarded: Single<'a>,
     mesh: Mesh<'a>,
     healing: Healing<'a>,
 }
@@ -91,6 +93,7 @@ impl Stages<'_> {
         match job {
             Job::Single(job) => self.single.measure(job, turn),
             Job::Application(job) => self.applications.measure(job, turn),
+            Job::Guarded(job) => self.guarded.measure(job, turn),
             Job::Mesh(job) => self.mesh.measure(job, turn),
             Job::Healing(job) => self.healing.measure(job, turn),
         }
@@ -113,6 +116,7 @@ fn main() -> Result<ExitCode> {
     let stages = |&server| Stages {
         single: Single::new(server, &large, folder.path()),
         applications: Single::for_applications(server, &large, folder.path()),
+        guarded: Single::with_rules(server, &large, folder.path()),
         mesh: Mesh::new(server, 3, &small, folder.path()),
         healing: Healing::new(server, &tiny, &large, folder.path()),
     };

@@ -14,7 +14,7 @@ use crate::pages::{Listing, Pager};
 use crate::reads::{self, Read};
 use crate::report::Sample;
 use crate::writes::{Write, Writes};
-use crate::{Turn, upkeep, usage};
+use crate::{Turn, rules, upkeep, usage};
 
 /// Members in one modify while a large group is set up, to stay below any server's limit on a message.
 const MEMBERS_AT_ONCE: usize = 5000;
@@ -43,12 +43,13 @@ pub struct Single<'a> {
     directory: &'a Directory,
     ldif: fn(&Directory) -> io::Result<PathBuf>,
     imported: bool,
+    has_rules: bool,
 }
 
 impl<'a> Single<'a> {
     pub fn new(server: Server, directory: &'a Directory, parent: &Path) -> Self {
         let node = Node::new(server, 1, &Authority::generate(), parent);
-        Self { node, directory, ldif: Directory::ldif, imported: false }
+        Self { node, directory, ldif: Directory::ldif, imported: false, has_rules: false }
     }
 
     /// A node apart, so that what slapd needs for these searches costs it nothing in the other workloads.
@@ -57,10 +58,14 @@ impl<'a> Single<'a> {
         if server == Server::Slapd {
             single.node.configure(|settings| {
                 settings.first_lines.push("moduleload sssvlv".to_owned());
-                settings.last_lines.push("index modifyTimestamp eq\noverlay sssvlv".to_owned());
+                settings.last_lines.push("index modifyTimestamp eq\noverlay sssvlv\nsssvlv-max 64\nsssvlv-maxperconn 64".to_owned());
             });
         }
         single
+    }
+
+    pub fn with_rules(server: Server, directory: &'a Directory, parent: &Path) -> Self {
+        Self { has_rules: true, ..Self::new(server, directory, parent) }
     }
 
     pub fn measure(&mut self, job: Job, turn: Turn) -> Result<Sample> {
@@ -121,6 +126,12 @@ impl<'a> Single<'a> {
         }
         if !self.imported {
             self.import()?;
+        }
+        if self.has_rules {
+            let (groups, user) = (self.directory.groups(), self.directory.users()[0].dn.as_str());
+            let readers = groups.iter().find(|group| group.values("member").contains(&user));
+            let rules = rules::ten(self.node.server(), &readers.context("the first user is in no group")?.dn);
+            self.node.configure(|settings| settings.last_lines = rules);
         }
         usage::prepare_page_cache(&self.node)?;
         self.node.start();

@@ -26,6 +26,8 @@ pub enum Job {
     Single(single::Job),
     /// On a node whose users have `memberOf` and a spread of `modifyTimestamp`.
     Application(single::Job),
+    /// On a node with ten access rules.
+    Guarded(single::Job),
     Mesh(mesh::Job),
     Healing(healing::Job),
 }
@@ -64,6 +66,7 @@ pub const WORKLOADS: &[Workload] = &[
     application("sorted-page", single::Job::SortedPage, OPERATIONS),
     application("member-of", single::Job::Read(Read::MemberOf, 32), OPERATIONS),
     application("poll", single::Job::Read(Read::Poll, 32), OPERATIONS),
+    guarded("rules-search-32", single::Job::Read(Read::UserSearch, 32)),
     one("export", single::Job::Export, SECONDS, 2.0),
     command("check", single::Job::Check),
     command("backup", single::Job::Backup),
@@ -92,6 +95,10 @@ const fn one(name: &'static str, job: single::Job, measure: Measure, target: f64
 
 const fn application(name: &'static str, job: single::Job, measure: Measure) -> Workload {
     Workload { name, job: Job::Application(job), measure, target: Target::Times(2.0) }
+}
+
+const fn guarded(name: &'static str, job: single::Job) -> Workload {
+    Workload { name, job: Job::Guarded(job), measure: OPERATIONS, target: Target::Times(2.0) }
 }
 
 /// The target is for a million entries.

@@ -1,0 +1,220 @@
+//! An identity with the rules that concern it. The who-part of each rule is settled here, once, so that only what
+//! depends on the entry is left to test.
+
+use std::net::IpAddr;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use replication::Digest;
+use schema::Filter;
+use storage::{Result, Snapshot, Store};
+
+use super::Identity;
+use super::raise::{self, SearchLimits};
+use super::reading::Sight;
+use super::rule::{Place, Right, Rule, RuleSet, Rules, Subject};
+use super::target::Target;
+use crate::config::Limits;
+
+/// How a client is connected.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub struct Route {
+    /// Absent on a Unix socket.
+    pub address: Option<IpAddr>,
+    /// TLS, or a Unix socket.
+    pub is_private: bool,
+}
+
+pub struct Actor {
+    identity: Arc<Identity>,
+    route: Route,
+    pub(super) rules: Arc<Rules>,
+    /// One for each rule.
+    pub(super) standings: Vec<std::result::Result<Standing, Miss>>,
+    pub(super) sight: Sight,
+    raised: SearchLimits,
+    /// Of the directory in which its groups were looked up, if any were.
+    digest: Option<Digest>,
+}
+
+/// How a rule's `who` and `unless` depend on the entry.
+pub(super) struct Standing {
+    /// Absent if the client is meant whatever the entry.
+    who: Option<Tie>,
+    unless: Tie,
+}
+
+/// The ways in which an entry can point at the client.
+#[derive(Default)]
+struct Tie {
+    is_own: bool,
+    naming: Vec<Filter>,
+}
+
+/// Why a rule does not apply.
+#[derive(Clone, Copy)]
+pub(super) enum Miss {
+    Who,
+    Unless,
+    Network,
+    Tls,
+    Place,
+    Filter,
+}
+
+impl Actor {
+    pub fn new(rules: &Arc<Rules>, identity: &Arc<Identity>, route: Route, snapshot: &Snapshot<'_>) -> Result<Self> {
+        let (mut memberships, mut digest) = (Vec::new(), None);
+        if let Some(user) = identity.user().filter(|_| !rules.groups.is_empty()) {
+            memberships = snapshot.is_nested_in(user, &rules.groups)?;
+            digest = Some(snapshot.totals()?.summary.digest);
+        }
+        let standings: Vec<_> =
+            rules.list.iter().map(|rule| Standing::of(rules, rule, identity, route, &memberships)).collect();
+        let sight = Sight::new(rules, &standings, identity.is_admin());
+        let raised = raise::highest(&rules.raises, identity, &memberships);
+        Ok(Self { identity: identity.clone(), route, raised, rules: rules.clone(), standings, sight, digest })
+    }
+
+    /// The actor for one operation. That of the connection's `last` one serves while nothing it rests on has changed.
+    pub fn current(
+        last: &mut Option<Arc<Self>>,
+        rules: &Arc<Rules>,
+        identity: &Arc<Identity>,
+        route: Route,
+        store: &Store,
+    ) -> Result<Arc<Self>> {
+        if let Some(last) = last
+            && Arc::ptr_eq(&last.rules, rules)
+            && Arc::ptr_eq(&last.identity, identity)
+            && last.route == route
+            && (last.digest.is_none() || last.is_fresh(&store.snapshot()?)?)
+        {
+            return Ok(last.clone());
+        }
+        Ok(last.insert(Arc::new(Self::new(rules, identity, route, &store.snapshot()?)?)).clone())
+    }
+
+    /// The same client, under the rules and with the groups of a later moment.
+    pub fn renewed(self: Arc<Self>, rules: &Arc<Rules>, snapshot: &Snapshot<'_>) -> Result<Arc<Self>> {
+        if Arc::ptr_eq(&self.rules, rules) && self.is_fresh(snapshot)? {
+            return Ok(self);
+        }
+        Self::new(rules, &self.identity, self.route, snapshot).map(Arc::new)
+    }
+
+    pub fn search_limits(&self, limits: &Limits) -> SearchLimits {
+        raise::higher(self.raised, (limits.search_size, limits.search_time))
+    }
+
+    fn is_fresh(&self, snapshot: &Snapshot<'_>) -> Result<bool> {
+        self.digest.map_or(Ok(true), |digest| Ok(snapshot.totals()?.summary.digest == digest))
+    }
+
+    /// The rules about this right that apply to the client and the target.
+    pub(super) fn reaching(&self, right: Right, target: &Target<'_>) -> Result<RuleSet> {
+        let mut set = RuleSet::default();
+        for (at, _) in self.rules.list.iter().enumerate().filter(|(_, rule)| rule.rights.contains(&right)) {
+            if self.miss(at, target)?.is_none() {
+                set = set.with(at);
+            }
+        }
+        Ok(set)
+    }
+
+    /// Why a rule does not apply, if it does not. What the target leaves open counts in the client's favour.
+    pub(super) fn miss(&self, at: usize, target: &Target<'_>) -> Result<Option<Miss>> {
+        let (rule, Standing { who, unless }) = match &self.standings[at] {
+            Ok(standing) => (&self.rules.list[at], standing),
+            Err(miss) => return Ok(Some(*miss)),
+        };
+        // A DN too deep to be parsed cannot be placed, so it is denied and never allowed.
+        let is_placed = match &rule.place {
+            Place::Everywhere => true,
+            Place::Subtree(top) => target.dn().map_or(rule.denies, |dn| dn.is_within(top)),
+            Place::Entry(entry) => target.dn() == Some(entry),
+        };
+        let holds = |filter, if_open| target.matches(&self.rules.schema, filter).map(|it| it.unwrap_or(if_open));
+        let is_tied = |tie: &Tie, if_open| -> Result<bool> {
+            let mut is_tied = tie.is_own && target.dn() == self.identity.user();
+            for filter in &tie.naming {
+                is_tied = is_tied || target.matches(&self.rules.schema, filter)?.unwrap_or(if_open);
+            }
+            Ok(is_tied)
+        };
+        Ok(if !is_placed {
+            Some(Miss::Place)
+        } else if !who.as_ref().map_or(Ok(true), |tie| is_tied(tie, !rule.denies))? {
+            Some(Miss::Who)
+        } else if is_tied(unless, rule.denies)? {
+            Some(Miss::Unless)
+        } else if !rule.filter.as_ref().map_or(Ok(true), |filter| holds(filter, !rule.denies))? {
+            Some(Miss::Filter)
+        } else {
+            None
+        })
+    }
+}
+
+impl Deref for Actor {
+    type Target = Identity;
+
+    fn deref(&self) -> &Identity {
+        &self.identity
+    }
+}
+
+impl Standing {
+    fn of(
+        rules: &Rules,
+        rule: &Rule,
+        identity: &Identity,
+        route: Route,
+        memberships: &[bool],
+    ) -> std::result::Result<Self, Miss> {
+        let user = identity.user();
+        let is_meant = |subject: &Subject| match subject {
+            Subject::Anyone => true,
+            Subject::Anonymous => user.is_none(),
+            Subject::Users => user.is_some(),
+            Subject::Dn(dn) => user == Some(dn),
+            Subject::Subtree(top) => user.is_some_and(|user| user.is_within(top)),
+            Subject::Group(at) => memberships.get(*at) == Some(&true),
+            Subject::Own | Subject::NamedIn(_) => false,
+        };
+        let tie = |subjects: &[Subject]| {
+            let Some(user) = user else { return Tie::default() };
+            let naming = subjects.iter().filter_map(|subject| match subject {
+                Subject::NamedIn(kind) => {
+                    Some(Filter::equal(&rules.schema, kind.name.as_bytes(), user.text().as_bytes()))
+                }
+                _ => None,
+            });
+            Tie { is_own: subjects.iter().any(|subject| matches!(subject, Subject::Own)), naming: naming.collect() }
+        };
+        let who = (!rule.who.iter().any(is_meant)).then(|| tie(&rule.who));
+        let is_near = |address: IpAddr| rule.networks.iter().any(|network| network.contains(&address.to_canonical()));
+        if who.as_ref().is_some_and(Tie::is_none) {
+            Err(Miss::Who)
+        } else if rule.unless.iter().any(is_meant) {
+            Err(Miss::Unless)
+        } else if !rule.networks.is_empty() && !route.address.is_some_and(is_near) {
+            Err(Miss::Network)
+        } else if rule.tls.is_some_and(|wanted| wanted != route.is_private) {
+            Err(Miss::Tls)
+        } else {
+            Ok(Self { who, unless: tie(&rule.unless) })
+        }
+    }
+
+    /// Whether the rule applies whatever the entry.
+    pub fn is_certain(&self, rule: &Rule) -> bool {
+        self.who.is_none() && self.unless.is_none() && rule.filter.is_none() && matches!(rule.place, Place::Everywhere)
+    }
+}
+
+impl Tie {
+    fn is_none(&self) -> bool {
+        !self.is_own && self.naming.is_empty()
+    }
+}
