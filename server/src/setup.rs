@@ -9,6 +9,7 @@ use replication::{Name, ServerId, Uuid};
 use schema::{AttributeType, Dn, Schema, SchemaBuilder};
 use storage::{Derived, IndexKind, Settings};
 
+use crate::access::Rules;
 use crate::clock;
 use crate::config::{Config, ConfigError, Spanned};
 use crate::tls::Tls;
@@ -17,6 +18,7 @@ pub struct Setup {
     pub config: Config,
     pub store: Settings,
     pub admin: Dn,
+    pub access: Arc<Rules>,
     pub tls: Option<Tls>,
     pub loaded_unix_seconds: i64,
 }
@@ -46,8 +48,10 @@ impl Setup {
         let mut store = Settings::new(ServerId(config.server_id), suffix, schema.clone());
         add_link_attributes(&config, &mut store)?;
         add_indexes(&config, &mut store)?;
+        add_unique_attributes(&config, &mut store)?;
+        let access = Rules::load(&config, &store)?;
         let tls = Tls::load(&config)?;
-        Ok(Self { config, store, admin, tls, loaded_unix_seconds: clock::unix_millis() / 1000 })
+        Ok(Self { config, store, admin, access, tls, loaded_unix_seconds: clock::unix_millis() / 1000 })
     }
 
     pub fn identity(&self, instance: Uuid) -> Identity {
@@ -81,7 +85,7 @@ fn read_schema(config: &Config) -> Result<Schema, SetupError> {
     Ok(builder.build()?)
 }
 
-fn attribute(config: &Config, schema: &Schema, name: &Spanned<String>) -> Result<Arc<AttributeType>, ConfigError> {
+pub(crate) fn attribute(config: &Config, schema: &Schema, name: &Spanned<String>) -> Result<Arc<AttributeType>, ConfigError> {
     let unknown = || {
         format!("attribute {:?} is unknown; check its spelling, or add its schema to `schema.files`", name.get_ref())
     };
@@ -98,6 +102,23 @@ fn add_link_attributes(config: &Config, store: &mut Settings) -> Result<(), Conf
         let name = Name::new(kind.name.as_bytes());
         if !store.link_attributes.contains(&name) {
             store.link_attributes.push(name);
+        }
+    }
+    Ok(())
+}
+
+fn add_unique_attributes(config: &Config, store: &mut Settings) -> Result<(), ConfigError> {
+    for name in &config.unique_attributes {
+        let kind = attribute(config, &store.schema, name)?;
+        let is_link = store.link_attributes.contains(&Name::new(kind.name.as_bytes()));
+        if kind.equality.is_none() || kind.operational || is_link || storage::is_secret(kind.name.as_bytes()) {
+            let message = "a unique attribute must be a user attribute with an equality rule, and neither a secret \
+                           nor a membership; remove this one";
+            return Err(config.error_at(name.span(), message));
+        }
+        if !store.unique.iter().any(|other| other.name == kind.name) {
+            store.indexes.push((kind.clone(), IndexKind::Equality));
+            store.unique.push(kind);
         }
     }
     Ok(())

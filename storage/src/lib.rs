@@ -22,14 +22,14 @@ mod write;
 pub use error::{Error, Refusal, Result};
 pub use layer::Ticket;
 pub use peer::Repaired;
-pub use read::{Derived, Entry, Everything, Readable, SUBSCHEMA_DN, Scope, Search, Selection, Snapshot, Walk};
+pub use read::{Derived, Entry, Everything, Readable, SUBSCHEMA_DN, Scope, Screen, Search, Selection, Snapshot, Walk};
 pub use record::ber;
 pub use record::row::is_secret;
 pub use settings::{IndexKind, Settings};
 pub use store::Store;
 pub use totals::Totals;
 pub use transaction::Transaction;
-pub use write::{Attribute, Modification, Operation, Options};
+pub use write::{Attribute, Modification, Note, Operation, Options};
 
 fn encode(value: &impl serde::Serialize) -> Vec<u8> {
     postcard::to_stdvec(value).expect("stored types have no field that postcard cannot write")

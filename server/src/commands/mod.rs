@@ -6,6 +6,7 @@ mod conflicts;
 mod add_node;
 mod cluster_folder;
 mod demo;
+mod explain;
 mod export;
 mod import;
 mod input;
@@ -83,6 +84,8 @@ enum Command {
     Restore(restore::Args),
     /// Validate the config and the store
     Check(check::Args),
+    /// Tell why the access rules let a client do something, or do not
+    Explain(explain::Args),
     /// List what concurrent writes could not both keep, each with the commands that settle it
     Conflicts(conflicts::Args),
     /// Settle a conflict: dismiss it, merge a twin into the holder, or give the twin another name
@@ -116,6 +119,7 @@ pub fn main() -> ExitCode {
         Command::Backup(args) => backup::run(&args),
         Command::Restore(args) => restore::run(&args),
         Command::Check(args) => check::run(&args),
+        Command::Explain(args) => explain::run(&args),
         Command::Conflicts(args) => conflicts::run(&args),
         Command::Resolve(args) => resolve::run(args),
         Command::Undelete(args) => undelete::run(args),

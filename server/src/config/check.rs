@@ -51,17 +51,23 @@ pub(super) fn config(source: Source) -> Result<Config> {
         replication,
         schema: Schema { files: schema_files, ..file.schema },
         limits: check.limits(&file.limits)?,
+        connections: check.connections(&file.limits)?,
+        raised_limits: file.limits.raised.iter().map(|table| check.raised(table)).collect::<Result<_>>()?,
+        audit_log: file.audit_log.as_ref().map(|path| check.path(path)).transpose()?,
+        password_policy: file.password_policy.check(&check)?,
+        unique_attributes: file.unique_attributes,
         link_attributes: file.link_attributes,
         sasl_external: file.sasl_external,
+        access: file.access,
         indexes: file.indexes,
         source,
     })
 }
 
-struct Check<'a>(&'a Source);
+pub(super) struct Check<'a>(&'a Source);
 
 impl Check<'_> {
-    fn fault<T>(&self, value: &Spanned<T>, message: impl std::fmt::Display) -> ConfigError {
+    pub(super) fn fault<T>(&self, value: &Spanned<T>, message: impl std::fmt::Display) -> ConfigError {
         self.0.error_at(value.span(), message)
     }
 
@@ -195,7 +201,7 @@ impl Check<'_> {
         })
     }
 
-    fn count(&self, value: &Quantity, default: usize) -> Result<usize> {
+    pub(super) fn count(&self, value: &Quantity, default: usize) -> Result<usize> {
         let Some(value) = value else { return Ok(default) };
         match value.get_ref() {
             &Value::Integer(count @ 1..=0x7fff_ffff) => Ok(count as usize),
@@ -215,7 +221,7 @@ impl Check<'_> {
     }
 
     /// A duration above zero.
-    fn period(&self, value: &Quantity, default_seconds: u64) -> Result<Duration> {
+    pub(super) fn period(&self, value: &Quantity, default_seconds: u64) -> Result<Duration> {
         self.duration(value, Duration::from_millis(1), Duration::from_secs(default_seconds))
     }
 

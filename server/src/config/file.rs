@@ -21,17 +21,24 @@ pub(super) struct File {
     #[serde(default)]
     pub(super) link_attributes: Vec<Spanned<String>>,
     #[serde(default)]
+    pub(super) unique_attributes: Vec<Spanned<String>>,
+    #[serde(default)]
+    pub(super) password_policy: super::policy::Table,
+    #[serde(default)]
     pub(super) plaintext_binds: PlaintextBinds,
     pub(super) log_level: Option<Spanned<String>>,
     #[serde(default)]
     pub(super) log_format: super::LogFormat,
     #[serde(default)]
     pub(super) log_operations: bool,
+    pub(super) audit_log: Option<Spanned<PathBuf>>,
     pub(super) http: Option<super::Http>,
     pub(super) admin: Admin,
     pub(super) tls: Option<Tls>,
     #[serde(default)]
     pub(super) sasl_external: Vec<Mapping>,
+    #[serde(default)]
+    pub(super) access: Vec<Spanned<crate::access::Table>>,
     pub(super) replication: Option<Replication>,
     #[serde(default)]
     pub(super) schema: Schema,
@@ -86,4 +93,11 @@ pub(super) struct Limits {
     pub(super) handshake_time: Quantity,
     pub(super) search_size: Quantity,
     pub(super) search_time: Quantity,
+    pub(super) connections: Quantity,
+    pub(super) connections_per_address: Quantity,
+    pub(super) message_time: Quantity,
+    pub(super) idle_time: Quantity,
+    pub(super) stall_time: Quantity,
+    #[serde(default)]
+    pub(super) raised: Vec<Spanned<super::limits::RaisedTable>>,
 }

@@ -6,8 +6,10 @@
 mod check;
 mod external;
 mod file;
+mod limits;
 mod membership;
 mod monitoring;
+mod policy;
 mod proxy;
 mod source;
 #[cfg(test)]
@@ -24,7 +26,9 @@ pub use toml::Spanned;
 use tracing::level_filters::LevelFilter;
 
 pub use self::external::Mapping;
+pub use self::limits::{Connections, Raised};
 pub use self::membership::Membership;
+pub use self::policy::PasswordPolicy;
 pub use self::proxy::ProxyProtocol;
 pub use self::monitoring::{Http, LogFormat};
 pub use self::source::ConfigError;
@@ -43,20 +47,26 @@ pub struct Config {
     pub recycle_bin: Duration,
     /// Attributes that follow the entry they name, besides the built-in ones.
     pub link_attributes: Vec<Spanned<String>>,
+    pub unique_attributes: Vec<Spanned<String>>,
+    pub password_policy: PasswordPolicy,
     pub plaintext_binds: PlaintextBinds,
     pub log_level: LevelFilter,
     pub log_format: LogFormat,
     pub log_operations: bool,
+    pub audit_log: Option<Spanned<PathBuf>>,
     pub http: Option<Http>,
     pub admin: Admin,
     /// Present whenever there is replication or an ldaps:// listener.
     pub tls: Option<TlsFiles>,
     /// The first that fits counts.
     pub sasl_external: Vec<Mapping>,
+    pub access: Vec<Spanned<crate::access::Table>>,
     pub replication: Option<Replication>,
     pub schema: Schema,
     pub indexes: Indexes,
     pub limits: Limits,
+    pub connections: Connections,
+    pub raised_limits: Vec<Raised>,
     pub proxy_protocol: ProxyProtocol,
     source: Source,
 }
@@ -73,6 +83,10 @@ impl Config {
 
     pub fn file(&self) -> &Path {
         self.source.file()
+    }
+
+    pub fn line_at(&self, span: Range<usize>) -> usize {
+        self.source.line_at(span)
     }
 
     /// A fault in the value at `span`. The message should name the cause and the mend.

@@ -67,8 +67,12 @@ impl Source {
         })
     }
 
+    pub(super) fn line_at(&self, span: Range<usize>) -> usize {
+        line_of(self.text.as_bytes(), span.start)
+    }
+
     pub(super) fn error_at(&self, span: Range<usize>, message: impl fmt::Display) -> ConfigError {
-        let line = Some(line_of(self.text.as_bytes(), span.start));
+        let line = Some(self.line_at(span));
         ConfigError { file: self.file.clone(), line, message: message.to_string() }
     }
 }

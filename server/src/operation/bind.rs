@@ -1,10 +1,10 @@
 //! Bind: simple, SASL PLAIN and SASL EXTERNAL (RFC 4513).
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
-use schema::Dn;
-
-use super::passwords::Hashes;
+use super::controls::Controls;
+use super::login::Advice;
 use super::{Client, Failure, Result, names};
 use crate::access::Identity;
 use crate::config::PlaintextBinds;
@@ -17,6 +17,8 @@ pub struct Channel {
     /// TLS, or a Unix socket.
     pub is_private: bool,
     pub is_loopback: bool,
+    /// None on a Unix socket.
+    pub address: Option<IpAddr>,
     pub credential: Option<Credential>,
 }
 
@@ -54,21 +56,27 @@ impl Client {
     /// The caller has let every earlier operation finish, and starts no other until this returns.
     pub async fn bind(&mut self, setup: &Setup, request: &Request, out: &mut Vec<u8>) {
         let Operation::Bind(bind) = &request.operation else { return };
-        let identity = match Self::check_controls(setup, request) {
-            Ok(()) => self.authenticate(setup, bind).await,
+        let (mut advice, mut wants_advice) = (Advice::default(), false);
+        let identity = match Controls::parse(setup, request).map(|controls| controls.password_policy) {
+            Ok(wanted) => {
+                wants_advice = wanted;
+                self.authenticate(setup, bind, &mut advice).await
+            }
             Err(failure) => Err(failure),
         };
         self.forget();
+        let control = wants_advice.then(|| advice.control());
         match identity {
             Ok(identity) => {
-                self.identity = Arc::new(identity);
-                response::result(out, request.id, ResponseKind::Bind, &Outcome::SUCCESS);
+                (self.identity, self.must_change) = (Arc::new(identity), advice.must_change());
+                let outcome = Outcome { controls: control.as_slice(), ..Outcome::SUCCESS };
+                response::result(out, request.id, ResponseKind::Bind, &outcome);
             }
-            Err(failure) => failure.write(out, request.id, ResponseKind::Bind),
+            Err(failure) => control.into_iter().fold(failure, Failure::with).write(out, request.id, ResponseKind::Bind),
         }
     }
 
-    async fn authenticate(&self, setup: &Setup, bind: &Bind) -> Result<Identity> {
+    async fn authenticate(&self, setup: &Setup, bind: &Bind, advice: &mut Advice) -> Result<Identity> {
         let (identity, act_as) = match &bind.authentication {
             Authentication::Simple(password) if password.is_empty() => {
                 let text = "a name without a password proves nothing; give the password, or leave both empty";
@@ -76,7 +84,7 @@ impl Client {
             }
             Authentication::Simple(password) => {
                 self.channel.check_private(setup)?;
-                return self.verify(setup, &setup.store.schema.parse_dn(&bind.dn)?, password).await;
+                return self.verify(setup, &setup.store.schema.parse_dn(&bind.dn)?, password, advice).await;
             }
             Authentication::Sasl { mechanism, credentials } if mechanism == "PLAIN" => {
                 self.channel.check_private(setup)?;
@@ -84,11 +92,15 @@ impl Client {
                     return Err(Failure::new(ResultCode::SASL_BIND_IN_PROGRESS, "send the credentials"));
                 };
                 let plain = Plain::decode(credentials)?;
-                let dn = names::dn_of(&self.node, setup, plain.user.as_bytes())?.ok_or_else(wrong_credentials)?;
-                (self.verify(setup, &dn, plain.password).await?, plain.authorization.as_bytes())
+                let Some(dn) = names::dn_of(&self.node, setup, plain.user.as_bytes())? else {
+                    return Err(Box::pin(self.refuse_unknown(setup, plain.user.as_bytes(), plain.password)).await);
+                };
+                (self.verify(setup, &dn, plain.password, advice).await?, plain.authorization.as_bytes())
             }
             Authentication::Sasl { mechanism, credentials } if mechanism == "EXTERNAL" => {
-                (self.external(setup)?, credentials.as_deref().unwrap_or_default())
+                let identity = self.external(setup)?;
+                self.check_enabled(&identity, advice)?;
+                (identity, credentials.as_deref().unwrap_or_default())
             }
             Authentication::Sasl { .. } | Authentication::Other => {
                 let text = "this way of binding is not supported; use a simple bind, or SASL PLAIN or EXTERNAL";
@@ -96,24 +108,6 @@ impl Client {
             }
         };
         if act_as.is_empty() { Ok(identity) } else { names::assume(&self.node, setup, &identity, act_as) }
-    }
-
-    async fn verify(&self, setup: &Setup, dn: &Dn, password: &[u8]) -> Result<Identity> {
-        let pool = &self.node.passwords;
-        if *dn == setup.admin {
-            let is_right = pool.verify(setup.config.admin.password_hash.as_bytes(), password).await?;
-            return is_right.then(|| Identity::Admin(setup.admin.clone())).ok_or_else(wrong_credentials);
-        }
-        let (hashes, respelled) = {
-            let snapshot = self.node.store.snapshot()?;
-            let entry = snapshot.lookup(dn)?.filter(|entry| !entry.is_glue()).ok_or_else(wrong_credentials)?;
-            // The DN ends up in `modifiersName`, so it takes the entry's spelling.
-            let [rdn, tail] = entry.dn_parts();
-            let is_same = dn.text().as_bytes().strip_prefix(rdn) == Some(tail);
-            (Hashes::of(&entry)?, if is_same { None } else { entry.parsed_dn() })
-        };
-        hashes.find(pool, password).await?.ok_or_else(wrong_credentials)?;
-        Ok(Identity::User(respelled.unwrap_or_else(|| dn.clone())))
     }
 
     fn external(&self, setup: &Setup) -> Result<Identity> {
@@ -140,9 +134,4 @@ impl Client {
             Failure::new(ResultCode::INVALID_CREDENTIALS, text)
         })
     }
-}
-
-/// One answer for both, so that it does not tell which names exist.
-fn wrong_credentials() -> Failure {
-    Failure::new(ResultCode::INVALID_CREDENTIALS, "the name or the password is wrong")
 }

@@ -29,15 +29,15 @@ impl Client {
             return Ok(Started::Done);
         }
 
-        identity.may_read(&dn)?;
+        identity.may_read()?;
         let snapshot = self.node.store.snapshot()?;
         if !controls.manage_referrals {
-            referrals::check(&snapshot, &dn)?;
+            referrals::check(&snapshot, &identity, &dn)?;
         }
-        let entry = snapshot.find(&dn)?;
-        let view = identity.view(&entry);
+        let entry = identity.find(&snapshot, &dn)?;
+        let view = identity.view(&entry)?;
         if !view.allows(description.text().as_bytes()) {
-            return Err(Denied::Secret.into());
+            return Err(Denied::Read.into());
         }
         controls.check_assertion(&identity, || Ok(entry.clone()))?;
         let is_equal = entry.matches(&equal, &view)?;

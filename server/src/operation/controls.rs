@@ -4,12 +4,12 @@ use schema::{Filter, Item};
 use storage::{Entry, Selection};
 
 use super::{Failure, Result, filter};
-use crate::access::Identity;
+use crate::access::Actor;
 use crate::protocol::controls::{self, Paged, SortKey, Vlv};
 use crate::protocol::{Control, Operation, Request, ResultCode, oid};
 use crate::setup::Setup;
 
-pub(super) const SUPPORTED: [&str; 13] = [
+pub(super) const SUPPORTED: [&str; 14] = [
     oid::PAGED_RESULTS,
     oid::SORT_REQUEST,
     oid::VLV_REQUEST,
@@ -23,6 +23,7 @@ pub(super) const SUPPORTED: [&str; 13] = [
     oid::PROXIED_AUTHORIZATION,
     oid::RELAX_RULES,
     oid::TRANSACTION_SPECIFICATION,
+    oid::PASSWORD_POLICY,
 ];
 
 #[derive(Default)]
@@ -41,6 +42,7 @@ pub(super) struct Controls {
     pub manage_referrals: bool,
     pub subtree: bool,
     pub relax: bool,
+    pub password_policy: bool,
 }
 
 impl Controls {
@@ -100,6 +102,7 @@ impl Controls {
             oid::MANAGE_DSA_IT => self.manage_referrals = true,
             oid::SUBTREE_DELETE => self.subtree = true,
             oid::RELAX_RULES => self.relax = true,
+            oid::PASSWORD_POLICY => self.password_policy = true,
             _ => {}
         }
         Ok(())
@@ -108,12 +111,12 @@ impl Controls {
     /// RFC 4528. The entry is looked up only if there is an assertion.
     pub fn check_assertion<'s>(
         &self,
-        who: &Identity,
+        who: &Actor,
         entry: impl FnOnce() -> storage::Result<Entry<'s>>,
     ) -> Result<()> {
         let Some(assertion) = &self.assertion else { return Ok(()) };
         let entry = entry()?;
-        asserted(entry.matches(assertion, &who.view(&entry))?)
+        asserted(entry.matches(assertion, &who.view(&entry)?)?)
     }
 }
 
@@ -139,6 +142,7 @@ fn applies(control: &str, operation: &Operation) -> bool {
         oid::SUBTREE_DELETE => matches!(operation, Delete { .. }),
         oid::RELAX_RULES => is_update,
         oid::TRANSACTION_SPECIFICATION => is_update || is_extended(oid::PASSWORD_MODIFY),
+        oid::PASSWORD_POLICY => true,
         _ => false,
     }
 }

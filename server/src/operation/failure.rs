@@ -112,6 +112,7 @@ impl From<Refusal> for Failure {
             Refusal::NotModifiable(_) | Refusal::NotIncrementable(_) | Refusal::Schema(Violation::SingleValue(_)) => {
                 Code::CONSTRAINT_VIOLATION
             }
+            Refusal::NotUnique(_) => Code::CONSTRAINT_VIOLATION,
             Refusal::Schema(_) => Code::OBJECT_CLASS_VIOLATION,
             Refusal::StructuralClass => Code::OBJECT_CLASS_MODS_PROHIBITED,
             Refusal::RdnValue(_) => Code::NOT_ALLOWED_ON_RDN,
@@ -127,7 +128,7 @@ impl From<Denied> for Failure {
         let code = match denied {
             Denied::AnonymousWrite => Code::STRONGER_AUTH_REQUIRED,
             Denied::Proxy => Code::AUTHORIZATION_DENIED,
-            Denied::AnonymousRead | Denied::Secret | Denied::Write | Denied::Relax => Code::INSUFFICIENT_ACCESS_RIGHTS,
+            Denied::AnonymousRead | Denied::Read | Denied::Write | Denied::Relax => Code::INSUFFICIENT_ACCESS_RIGHTS,
         };
         Self::new(code, denied)
     }

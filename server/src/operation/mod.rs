@@ -11,6 +11,7 @@ mod controls;
 mod discovery;
 mod failure;
 mod filter;
+mod login;
 mod names;
 mod passwords;
 mod referrals;
@@ -24,7 +25,8 @@ pub use self::bind::{Channel, Credential};
 use self::controls::Controls;
 pub use self::failure::{Failure, Result};
 pub use self::search::{Running, SLICE_BYTES};
-use crate::access::Identity;
+use crate::access::{Actor, Identity, Route};
+use crate::audit::Trail;
 use crate::node::Node;
 use crate::protocol::{Extended, MessageId, Operation, Outcome, Request, ResultCode, oid, response};
 use crate::setup::Setup;
@@ -34,6 +36,10 @@ pub struct Client {
     node: Arc<Node>,
     pub channel: Channel,
     identity: Arc<Identity>,
+    /// The bind was told to change the password first.
+    must_change: bool,
+    /// That of the last operation.
+    actor: Option<Arc<Actor>>,
     searches: search::Searches,
     updates: update::Updates,
 }
@@ -54,14 +60,15 @@ struct Context<'a> {
     id: MessageId,
     request_bytes: usize,
     /// The connection's, unless a control names another.
-    identity: Arc<Identity>,
+    identity: Arc<Actor>,
     controls: Controls,
+    trail: Option<Trail>,
 }
 
 impl Client {
     pub fn new(node: Arc<Node>, channel: Channel) -> Self {
         let identity = Arc::new(Identity::Anonymous);
-        Self { node, channel, identity, searches: Default::default(), updates: Default::default() }
+        Self { node, channel, identity, must_change: false, actor: None, searches: Default::default(), updates: Default::default() }
     }
 
     /// Empty for an anonymous client.
@@ -78,14 +85,22 @@ impl Client {
         if self.is_bound() {
             self.identity = Arc::new(Identity::Anonymous);
         }
+        self.must_change = false;
         self.searches = Default::default();
         self.updates = Default::default();
     }
 
     /// For anything but bind, unbind, abandon, Cancel and StartTLS, which concern the connection itself.
-    pub fn start(&mut self, setup: &Arc<Setup>, request: Request, request_bytes: usize, out: &mut Vec<u8>) -> Started {
+    pub fn start(
+        &mut self,
+        setup: &Arc<Setup>,
+        request: Request,
+        request_bytes: usize,
+        trail: Option<Trail>,
+        out: &mut Vec<u8>,
+    ) -> Started {
         let (id, Some(kind)) = (request.id, request.operation.response_kind()) else { return Started::Done };
-        self.dispatch(setup, request, request_bytes, out).unwrap_or_else(|failure| {
+        self.dispatch(setup, request, request_bytes, trail, out).unwrap_or_else(|failure| {
             failure.write(out, id, kind);
             Started::Done
         })
@@ -96,13 +111,25 @@ impl Client {
         Controls::parse(setup, request).map(drop)
     }
 
-    fn dispatch(&mut self, setup: &Arc<Setup>, request: Request, bytes: usize, out: &mut Vec<u8>) -> Result<Started> {
+    fn dispatch(
+        &mut self,
+        setup: &Arc<Setup>,
+        request: Request,
+        bytes: usize,
+        trail: Option<Trail>,
+        out: &mut Vec<u8>,
+    ) -> Result<Started> {
         let controls = Controls::parse(setup, &request)?;
+        if self.must_change {
+            self.check_changed(setup, &request, controls.password_policy)?;
+        }
         let identity = match &controls.proxy {
             Some(name) => Arc::new(names::assume(&self.node, setup, &self.identity, name)?),
             None => self.identity.clone(),
         };
-        let context = Context { setup, id: request.id, request_bytes: bytes, identity, controls };
+        let route = Route { address: self.channel.address, is_private: self.channel.is_private };
+        let identity = Actor::current(&mut self.actor, &setup.access, &identity, route, &self.node.store)?;
+        let context = Context { setup, id: request.id, request_bytes: bytes, trail, identity, controls };
         match request.operation {
             Operation::Search(search) => self.search(context, search, out),
             Operation::Compare(compare) => self.compare(context, compare, out),

@@ -1,10 +1,10 @@
 //! From the names that SASL, proxied authorization and Password Modify use, to identities.
 
 use schema::{Dn, Filter};
-use storage::{Everything, Scope};
+use storage::{Entry, Everything, Scope};
 
 use super::{Failure, Result};
-use crate::access::Identity;
+use crate::access::{Actor, Identity};
 use crate::node::Node;
 use crate::protocol::ResultCode;
 use crate::protocol::controls::AuthzId;
@@ -12,6 +12,23 @@ use crate::setup::Setup;
 
 /// The DN for `dn:DN`, `u:UID`, a bare DN or a bare `uid`. A `uid` names an entry only if no other has it too.
 pub(super) fn dn_of(node: &Node, setup: &Setup, name: &[u8]) -> Result<Option<Dn>> {
+    dn_among(node, setup, name, |entry, filter| entry.matches(filter, &Everything))
+}
+
+/// The same, where a `uid` counts only if it is the client's own, or one that it may read.
+pub(super) fn dn_seen_by(who: &Actor, node: &Node, setup: &Setup, name: &[u8]) -> Result<Option<Dn>> {
+    dn_among(node, setup, name, |entry, filter| match &**who {
+        Identity::User(own) if entry.parsed_dn().as_ref() == Some(own) => entry.matches(filter, &Everything),
+        _ => entry.matches(filter, &who.view(entry)?),
+    })
+}
+
+fn dn_among(
+    node: &Node,
+    setup: &Setup,
+    name: &[u8],
+    matches: impl Fn(&Entry<'_>, &Filter) -> storage::Result<bool>,
+) -> Result<Option<Dn>> {
     let schema = &setup.store.schema;
     let uid = match AuthzId::parse(name) {
         Ok(AuthzId::Anonymous) => return Ok(None),
@@ -27,7 +44,7 @@ pub(super) fn dn_of(node: &Node, setup: &Setup, name: &[u8]) -> Result<Option<Dn
     let mut search = snapshot.search(&setup.store.suffix, Scope::Subtree, &filter)?;
     let (mut walk, mut found) = (snapshot.walk(&mut search), None);
     while let Some(entry) = walk.next_entry()? {
-        if entry.matches(&filter, &Everything)? && found.replace(entry.parsed_dn()).is_some() {
+        if matches(&entry, &filter)? && found.replace(entry.parsed_dn()).is_some() {
             return Ok(None);
         }
     }

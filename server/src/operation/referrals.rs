@@ -5,13 +5,14 @@ use schema::Dn;
 use storage::{Entry, Snapshot};
 
 use super::{Failure, Result};
+use crate::access::Actor;
 
 pub(super) const CLASS: &str = "referral";
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'=').remove(b',').remove(b'-').remove(b'.').remove(b'_');
 
 /// Fails with a referral if `dn` is at or below a referral entry. Says whether there may be any elsewhere.
-pub(super) fn check(snapshot: &Snapshot<'_>, dn: &Dn) -> Result<bool> {
+pub(super) fn check(snapshot: &Snapshot<'_>, who: &Actor, dn: &Dn) -> Result<bool> {
     if !snapshot.may_have_class(CLASS)? {
         return Ok(false);
     }
@@ -19,7 +20,7 @@ pub(super) fn check(snapshot: &Snapshot<'_>, dn: &Dn) -> Result<bool> {
     let lineage: Vec<Dn> = std::iter::successors(Some(dn.clone()), Dn::parent).collect();
     for (levels, ancestor) in lineage.iter().enumerate().rev().filter(|(_, dn)| dn.is_within(suffix)) {
         let Some(entry) = snapshot.lookup(ancestor)? else { break };
-        if entry.has_class(CLASS) {
+        if is_referral(who, &entry)? {
             let below: String = (0..levels).flat_map(|level| [dn.rdn_text(level), ","]).collect();
             let urls = urls(snapshot, &entry, &below, "")?;
             if !urls.is_empty() {
@@ -28,6 +29,11 @@ pub(super) fn check(snapshot: &Snapshot<'_>, dn: &Dn) -> Result<bool> {
         }
     }
     Ok(true)
+}
+
+/// One that the client cannot read as such is an ordinary entry.
+pub(super) fn is_referral(who: &Actor, entry: &Entry<'_>) -> Result<bool> {
+    Ok(who.sees_as(entry, CLASS, "ref")?)
 }
 
 /// The entry's `ref` values, with `below` before each one's DN and `query` after it.

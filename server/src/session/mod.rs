@@ -2,26 +2,31 @@
 //!
 //! One task reads requests, answers the quick ones on the spot, and sends all that it has with one write. Long searches
 //! take turns with new requests, and advance only while the client keeps up. Writes and slow hashes run as tasks of
-//! their own. Input, output and the number of operations in flight are all bounded.
+//! their own. Input, output and the number of operations in flight are all bounded, and so is
+//! the time for which a client can keep its session waiting.
 
 mod flight;
+mod gate;
 mod meter;
 mod requests;
+mod watchdog;
 mod wire;
 
 use std::future::poll_fn;
-use std::io;
 use std::net::SocketAddr;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
+use std::{fmt, io};
 
 use tokio::time::timeout;
 
 use self::flight::Flight;
+pub use self::gate::{Gate, Pass};
 use self::meter::Meter;
 use self::requests::Intake;
+use self::watchdog::{Wait, Watchdog};
 pub use self::wire::Stream;
 use self::wire::Wire;
 use crate::node::Node;
@@ -39,6 +44,15 @@ pub enum Origin {
     Unix { uid: u32, gid: u32 },
 }
 
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Tcp(address) => address.fmt(f),
+            Self::Unix { uid, .. } => write!(f, "uid {uid}"),
+        }
+    }
+}
+
 struct Session {
     node: Arc<Node>,
     origin: Origin,
@@ -46,6 +60,7 @@ struct Session {
     client: Client,
     flight: Flight,
     meter: Meter,
+    watchdog: Watchdog,
     /// A bind or StartTLS that waits for the operations before it. Nothing behind it is read meanwhile.
     held: Option<Box<Request>>,
 }
@@ -59,17 +74,24 @@ enum End {
     Broken(io::Error),
     /// The cause, for a notice of disconnection.
     BadMessage(String),
+    /// The same, for a client that has kept the session waiting.
+    Overdue(String),
+    Refused(gate::Refusal),
     Stopping,
     StartTls(Tls),
 }
 
 /// Returns once the connection is closed and its writes have ended.
-pub async fn serve(node: Arc<Node>, stream: Stream, origin: Origin) {
+pub async fn serve(node: Arc<Node>, stream: Stream, origin: Origin, pass: Pass) {
     let mut stopping = pin!(node.stopping());
     let client = Client::new(node.clone(), channel(&node, &stream, origin));
     let (wire, flight) = (Wire::new(stream), Flight::default());
     let (_open, meter) = (node.metrics.count_connection(), Meter::new(node.clone(), origin));
-    let mut session = Session { node: node.clone(), origin, wire, client, flight, meter, held: None };
+    let watchdog = Watchdog::new(&node.setup().config.connections);
+    let mut session = Session { node: node.clone(), origin, wire, client, flight, meter, watchdog, held: None };
+    if let Some(refusal) = pass.refusal {
+        return Box::pin(session.close(End::Refused(refusal))).await;
+    }
     loop {
         // The rare paths are boxed, or their futures would set the size of every connection's task.
         match session.run(stopping.as_mut()).await {
@@ -129,7 +151,21 @@ impl Session {
             return Poll::Ready(Ok(()));
         }
         self.wire.shrink();
-        Poll::Pending
+        let wait = self.wait(intake);
+        self.watchdog.poll(cx, &self.node, wait).map(|cause| Err(End::Overdue(cause)))
+    }
+
+    fn wait(&self, intake: Intake) -> Wait {
+        let (messages, sent_bytes) = (self.wire.messages_taken, self.wire.total_sent_bytes);
+        if self.wire.is_sending() {
+            Wait::Reader { sent_bytes }
+        } else if intake == Intake::NeedsInput && !self.wire.unread().is_empty() {
+            Wait::RestOfMessage { messages }
+        } else if self.flight.is_empty() {
+            Wait::Request { messages, sent_bytes }
+        } else {
+            Wait::Operation
+        }
     }
 
     fn can_search(&self) -> bool {
@@ -164,7 +200,7 @@ impl Session {
         timeout(handshake_time, self.wire.send()).await.ok()?.ok()?;
         let Stream::Plain(socket) = self.wire.stream else { return None };
         let secured = timeout(handshake_time, tls.start_tls(socket)).await.ok()?;
-        let secured = secured.inspect_err(|error| tracing::info!("StartTLS from {:?} failed: {error}", self.origin));
+        let secured = secured.inspect_err(|error| tracing::info!("StartTLS from {} failed: {error}", self.origin));
         let stream = Stream::Tls(Box::new(secured.ok()?));
         self.client.channel = channel(&self.node, &stream, self.origin);
         self.wire = Wire::new(stream);
@@ -174,13 +210,19 @@ impl Session {
     async fn close(mut self, end: End) {
         let notice = match &end {
             End::BadMessage(cause) => {
-                tracing::info!("closing the connection from {:?}: {cause}", self.origin);
+                tracing::info!("closing the connection from {}: {cause}", self.origin);
                 self.flight.stop_searches();
-                Some((ResultCode::PROTOCOL_ERROR, cause.as_str()))
+                Some((ResultCode::PROTOCOL_ERROR, cause.clone()))
             }
-            End::Stopping => Some((ResultCode::UNAVAILABLE, "the server is stopping; connect to another node")),
+            End::Overdue(cause) => {
+                tracing::debug!("closing the connection from {}: {cause}", self.origin);
+                self.flight.stop_searches();
+                Some((ResultCode::ADMIN_LIMIT_EXCEEDED, cause.clone()))
+            }
+            End::Refused(refusal) => Some((ResultCode::BUSY, refusal.to_string())),
+            End::Stopping => Some((ResultCode::UNAVAILABLE, "the server is stopping; connect to another node".into())),
             End::Broken(error) => {
-                tracing::debug!("the connection from {:?} broke: {error}", self.origin);
+                tracing::debug!("the connection from {} broke: {error}", self.origin);
                 return self.flight.settle().await;
             }
             End::Unbind => {
@@ -192,10 +234,10 @@ impl Session {
         // Whatever has not ended by then goes unanswered.
         let _ = timeout(FAREWELL, self.finish()).await;
         if let Some((code, text)) = notice {
-            response::notice_of_disconnection(&mut self.wire.output, code, text);
+            response::notice_of_disconnection(&mut self.wire.output, code, &text);
         }
         if let Ok(Ok(())) = timeout(FAREWELL, self.wire.close()).await
-            && matches!(end, End::BadMessage(_))
+            && matches!(end, End::BadMessage(_) | End::Overdue(_) | End::Refused(_))
         {
             let _ = timeout(LINGER, self.wire.discard_input()).await;
         }
@@ -226,6 +268,10 @@ fn channel(node: &Node, stream: &Stream, origin: Origin) -> Channel {
     Channel {
         is_private: !matches!(stream, Stream::Plain(_)),
         is_loopback: matches!(origin, Origin::Tcp(address) if address.ip().to_canonical().is_loopback()),
+        address: match origin {
+            Origin::Tcp(address) => Some(address.ip().to_canonical()),
+            Origin::Unix { .. } => None,
+        },
         credential,
     }
 }

@@ -93,9 +93,9 @@ impl Snapshot<'_> {
                 known(self.descend(value)?.unwrap_or_default().into_iter().collect())
             }
             (Some(Derived::MemberOf), Test::Equal { value, rule }) if is_own(kind, *rule) => {
-                Ok(Some(Plan::Known(self.members_of(value)?)))
+                Ok(Some(Plan::Known(self.members_of(value, None)?)))
             }
-            (_, Test::InChain { value }) => Ok(Some(Plan::Known(self.in_chain(kind, value)?))),
+            (_, Test::InChain { value }) => Ok(Some(Plan::Known(self.in_chain(kind, value, None)?))),
             (None, test)
             | (
                 Some(Derived::CreateTimestamp | Derived::ModifyTimestamp),

@@ -7,7 +7,7 @@ use schema::{AttributeType, format_time};
 
 use super::Entry;
 use crate::Result;
-use crate::tree::{SUFFIX, TOP};
+use crate::tree::{Group, SUFFIX, TOP};
 
 pub const SUBSCHEMA_DN: &str = "cn=Subschema";
 
@@ -58,6 +58,11 @@ impl Derived {
 }
 
 impl Entry<'_> {
+    /// The records whose children show below this entry.
+    pub(super) fn group(&self) -> Result<Group> {
+        if self.node.above == TOP { Ok([SUFFIX][..].into()) } else { self.snapshot.group_of(self.id) }
+    }
+
     /// Shows `visit` each value, until it breaks.
     pub fn visit_derived(
         &self,
@@ -75,15 +80,16 @@ impl Entry<'_> {
                 snapshot.schema().structural_class(self.classes()).map(|class| class.name.clone().into())
             }
             Derived::HasSubordinates => {
-                let group = if self.node.above == TOP { [SUFFIX][..].into() } else { snapshot.group_of(self.id)? };
-                return Ok(visit(if snapshot.has_children(&group)? { b"TRUE" } else { b"FALSE" }));
+                return Ok(visit(if snapshot.has_children(&self.group()?)? { b"TRUE" } else { b"FALSE" }));
             }
             Derived::ContextCsn if self.node.above == TOP => {
                 return Ok(snapshot.totals()?.summary.cookie.iter().try_for_each(|value| visit(&csn(value))));
             }
             Derived::ContextCsn => None,
             _ if self.is_glue() => None,
-            Derived::MemberOf => return snapshot.visit_dns(&snapshot.groups_of(self)?, |parts| visit(&parts.concat())),
+            Derived::MemberOf => {
+                return snapshot.visit_dns(&snapshot.groups_of(self, None)?, |parts| visit(&parts.concat()));
+            }
             Derived::ModifyTimestamp => Some(time(self.row.modified_unix_seconds())),
             Derived::CreateTimestamp => self.row.head()?.created.map(|fact| time(fact.value.unix_seconds)),
             Derived::CreatorsName => {

@@ -61,7 +61,7 @@ impl Snapshot<'_> {
         if dn.is_within(&self.settings().suffix) { self.check_available() } else { Ok(()) }
     }
 
-    fn entry_in(&self, group: &[Id]) -> Result<Option<Entry<'_>>> {
+    pub(super) fn entry_in(&self, group: &[Id]) -> Result<Option<Entry<'_>>> {
         let mut nodes = self.nodes();
         for &id in group {
             let (node, rdn) = nodes.get(id)?;
@@ -109,9 +109,10 @@ impl Snapshot<'_> {
     /// How a live record breaks the schema, going by the values that it shows.
     pub(crate) fn violations(&self, id: Id, row: &Row<'_>) -> Result<Vec<Violation>> {
         let large = row.large()?;
+        let enough = |name| if self.schema().attribute(name).is_some_and(|kind| kind.single_value) { 2 } else { 1 };
         let counted = large
             .iter()
-            .map(|large| Ok((&*large.name, self.count_shown(id, large, 2)?)))
+            .map(|large| Ok((&*large.name, self.count_shown(id, large, enough(large.name.base()))?)))
             .collect::<Result<Vec<_>>>()?;
         let inline = row.attributes().map(|attribute| (attribute.description, attribute.values().count()));
         Ok(self.schema().check_entry(classes(row), inline.chain(counted.into_iter().filter(|&(_, count)| count > 0))))

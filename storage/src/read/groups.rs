@@ -9,15 +9,18 @@ use replication::{Bytes, KeyKind, Name, Uuid, ValueKey, bounded};
 use roaring::RoaringBitmap;
 use schema::{AttributeType, Description};
 
-use super::{Entry, Snapshot};
+use super::screen::mark;
+use super::{Entry, Screen, Snapshot};
 use crate::keys::{self, Id};
 use crate::layer::Table;
 use crate::record::row::Large;
 use crate::tree::{Path, Role};
 use crate::{Derived, Result};
 
+const FIRST_ROWS: usize = 16;
+
 /// The attributes that make an entry a `memberOf` another.
-const MEMBER_ATTRIBUTES: [&[u8]; 2] = [b"member", b"uniqueMember"];
+pub(super) const MEMBER_ATTRIBUTES: [&[u8]; 2] = [b"member", b"uniqueMember"];
 
 impl Snapshot<'_> {
     /// Shows `visit` each value of a live record's large attribute, once, in two parts, until it breaks.
@@ -48,6 +51,11 @@ impl Snapshot<'_> {
         self.visit_dns(&members, visit)
     }
 
+    /// No less than the number of a large attribute's values.
+    pub(crate) fn estimate_values(&self, id: Id, large: &Large) -> Result<usize> {
+        Ok((large.texts + self.rows.set(Table::Links, &keys::members(id, &large.name))?.estimate()) as usize)
+    }
+
     /// The plain values and the unbound literals.
     fn texts(&self, id: Id, large: &Large) -> Result<impl Iterator<Item = Result<(ValueKey, Bytes)>>> {
         let rows = (large.texts > 0).then(|| self.value_rows(id, &large.name, &[])).transpose()?.into_iter().flatten();
@@ -74,24 +82,34 @@ impl Snapshot<'_> {
     pub(crate) fn count_shown(&self, id: Id, large: &Large, limit: usize) -> Result<usize> {
         let texts = large.texts as usize + large.from_rdn.len();
         let mut targets = BTreeSet::new();
-        if texts < limit {
-            for row in self.value_rows(id, &large.name, &[])? {
-                let (key, fact) = row?;
-                let target = match key.kind() {
-                    KeyKind::Link(target) if fact.value.is_some() => Some(target),
-                    KeyKind::Literal(_) if fact.value.is_some() => self.bound_to(id, &large.name, &key)?,
-                    _ => None,
-                };
-                if let Some(target) = target.map(|uuid| self.id_of(uuid)).transpose()?.flatten()
-                    && self.is_holder(target)?
-                    && targets.insert(target)
-                    && texts + targets.len() >= limit
-                {
-                    break;
-                }
+        if texts >= limit {
+            return Ok(limit);
+        }
+        // Nearly always the first rows settle it. The set costs more to load, but has no removed values to pass over.
+        for (seen, row) in self.value_rows(id, &large.name, &[])?.enumerate() {
+            if seen == FIRST_ROWS {
+                let (members, mut count) = (self.rows.set(Table::Links, &keys::members(id, &large.name))?.load()?, texts);
+                let _ = self.visit_dns(&members, |_| {
+                    count += 1;
+                    if count < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+                })?;
+                return Ok(count);
+            }
+            let (key, fact) = row?;
+            let target = match key.kind() {
+                KeyKind::Link(target) if fact.value.is_some() => Some(target),
+                KeyKind::Literal(_) if fact.value.is_some() => self.bound_to(id, &large.name, &key)?,
+                _ => None,
+            };
+            if let Some(target) = target.map(|uuid| self.id_of(uuid)).transpose()?.flatten()
+                && self.is_holder(target)?
+                && targets.insert(target)
+                && texts + targets.len() >= limit
+            {
+                break;
             }
         }
-        Ok(limit.min(texts + targets.len()))
+        Ok(texts + targets.len())
     }
 
     pub(crate) fn is_holder(&self, id: Id) -> Result<bool> {
@@ -112,15 +130,18 @@ impl Snapshot<'_> {
     ) -> Result<ControlFlow<()>> {
         let mut nodes = self.nodes();
         let (mut above, mut path): (Option<Id>, Option<Rc<Path>>) = (None, None);
-        for id in ids {
-            let (node, rdn) = nodes.get(id)?;
-            if above.replace(node.above) != Some(node.above) {
-                path = self.path(node.above)?;
-            }
-            if let (Role::Holder, Some(path)) = (node.role, &path)
-                && visit([rdn, &path.tail]).is_break()
-            {
-                return Ok(ControlFlow::Break(()));
+        let (mut ids, mut buffer) = (ids.iter(), [0; 128]);
+        while let some @ [_, ..] = &*ids.next_many(&mut buffer) {
+            for &id in some {
+                let (node, rdn) = nodes.get(id)?;
+                if above.replace(node.above) != Some(node.above) {
+                    path = self.path(node.above)?;
+                }
+                if let (Role::Holder, Some(path)) = (node.role, &path)
+                    && visit([rdn, &path.tail]).is_break()
+                {
+                    return Ok(ControlFlow::Break(()));
+                }
             }
         }
         Ok(ControlFlow::Continue(()))
@@ -134,7 +155,7 @@ impl Snapshot<'_> {
         })
     }
 
-    fn add_groups(
+    pub(super) fn add_groups(
         &self,
         name: &Name,
         holder: Option<Id>,
@@ -147,27 +168,32 @@ impl Snapshot<'_> {
     }
 
     /// The live records that have the entry as a member. Some may be twins.
-    pub(super) fn groups_of(&self, entry: &Entry<'_>) -> Result<RoaringBitmap> {
+    pub(super) fn groups_of(&self, entry: &Entry<'_>, screen: Option<&dyn Screen>) -> Result<RoaringBitmap> {
         let (dn, mut groups) = (entry.parsed_dn(), RoaringBitmap::new());
         for name in MEMBER_ATTRIBUTES {
-            self.add_groups(&Name::new(name), Some(entry.id), dn.as_ref().map(|dn| dn.key()), &mut groups)?;
+            let mut found = RoaringBitmap::new();
+            self.add_groups(&Name::new(name), Some(entry.id), dn.as_ref().map(|dn| dn.key()), &mut found)?;
+            groups |= self.passing(screen, found, name)?;
         }
         Ok(groups)
     }
 
     /// The records that are members of the group with this DN key. Some may be hidden.
-    pub(crate) fn members_of(&self, dn_key: &[u8]) -> Result<Rc<RoaringBitmap>> {
-        self.remembered(&[b"m", dn_key], || {
-            self.holder(dn_key)?.map_or_else(|| Ok(RoaringBitmap::new()), |id| self.members(id))
+    pub(crate) fn members_of(&self, dn_key: &[u8], screen: Option<&dyn Screen>) -> Result<Rc<RoaringBitmap>> {
+        self.remembered(&[b"m", mark(screen), &[0], dn_key], || {
+            self.holder(dn_key)?.map_or_else(|| Ok(RoaringBitmap::new()), |id| self.members(id, screen))
         })
     }
 
-    fn members(&self, group: Id) -> Result<RoaringBitmap> {
+    fn members(&self, group: Id, screen: Option<&dyn Screen>) -> Result<RoaringBitmap> {
         let mut members = RoaringBitmap::new();
         let large = self.row(group)?.map(|row| row.large()).transpose()?.unwrap_or_default();
         for large in
             large.iter().filter(|large| MEMBER_ATTRIBUTES.iter().any(|name| large.name.eq_ignore_ascii_case(name)))
         {
+            if !self.passes(screen, group, Some(&large.name))? {
+                continue;
+            }
             self.rows.set(Table::Links, &keys::members(group, &large.name))?.add_to(&mut members)?;
             for text in self.texts(group, large)? {
                 members.extend(self.holder_named(&text?.1)?);
@@ -177,17 +203,22 @@ impl Snapshot<'_> {
     }
 
     /// The entries from which a chain of this attribute's values leads to the DN with this key. Cycles do no harm.
-    pub(crate) fn in_chain(&self, kind: &AttributeType, dn_key: &[u8]) -> Result<Rc<RoaringBitmap>> {
-        self.remembered(&[b"c", kind.name.as_bytes(), &[0], dn_key], || {
+    pub(crate) fn in_chain(
+        &self,
+        kind: &AttributeType,
+        dn_key: &[u8],
+        screen: Option<&dyn Screen>,
+    ) -> Result<Rc<RoaringBitmap>> {
+        self.remembered(&[b"c", mark(screen), &[0], kind.name.as_bytes(), &[0], dn_key], || {
             let mut reached = RoaringBitmap::new();
             let mut pending = vec![(self.holder(dn_key)?, Some(dn_key.to_vec()))];
             while let Some((holder, key)) = pending.pop() {
                 let next = match (Derived::of(kind), holder) {
-                    (Some(Derived::MemberOf), Some(group)) => self.members(group)?,
+                    (Some(Derived::MemberOf), Some(group)) => self.members(group, screen)?,
                     (Some(_), _) => RoaringBitmap::new(),
                     (None, _) => self.naming(kind, key.as_deref().unwrap_or_default())?,
                 };
-                for id in next - &reached {
+                for id in self.passing(screen, next - &reached, kind.name.as_bytes())? {
                     if self.is_holder(id)? {
                         reached.insert(id);
                         let dn = if kind.operational { None } else { self.dn_of(id)? };

@@ -31,12 +31,16 @@ impl Entry<'_> {
         let snapshot = self.snapshot;
         let kind = item.attribute.as_ref().map(|attribute| &*attribute.kind);
         match (kind, kind.and_then(Derived::of), &item.test) {
-            (Some(kind), _, Test::InChain { value }) => return Ok(snapshot.in_chain(kind, value)?.contains(self.id)),
+            (Some(kind), _, Test::InChain { value }) => {
+                return Ok(snapshot.in_chain(kind, value, readable.screen())?.contains(self.id));
+            }
             (Some(kind), Some(Derived::MemberOf), Test::Equal { rule, value }) if is_own(kind, *rule) => {
-                return Ok(!self.is_glue() && snapshot.members_of(value)?.contains(self.id));
+                return Ok(!self.is_glue() && snapshot.members_of(value, readable.screen())?.contains(self.id));
             }
             (_, Some(derived), _) => {
-                return Ok(self.visit_derived(derived, &mut |value| self.test_value(item, value))?.is_break());
+                return Ok(self
+                    .visit_readable(derived, readable, &mut |value| self.test_value(item, value))?
+                    .is_break());
             }
             _ => {}
         }

@@ -4,6 +4,7 @@ mod derived;
 mod entry;
 mod groups;
 mod matching;
+mod screen;
 mod search;
 mod selection;
 
@@ -20,6 +21,7 @@ use replication::Bytes;
 use replication::link::Holding;
 use roaring::RoaringBitmap;
 use schema::Schema;
+pub use screen::Screen;
 pub use search::{Scope, Search, Walk};
 pub use selection::Selection;
 
@@ -52,6 +54,11 @@ pub trait Readable {
     /// Whether it allows every user attribute that is not a [secret](crate::is_secret), so that they can be copied as
     /// one block.
     fn allows_all_plain(&self) -> bool;
+
+    /// Present if other entries, or their memberships, may be hidden from the client.
+    fn screen(&self) -> Option<&dyn Screen> {
+        None
+    }
 }
 
 pub struct Everything;

@@ -9,6 +9,8 @@ use crate::Result;
 use crate::record::ber;
 use crate::record::row::is_operational;
 
+const USUAL_DN_BYTES: usize = 64;
+
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     all_user: bool,
@@ -97,6 +99,8 @@ impl Entry<'_> {
             next
         };
         for large in self.row.large()?.iter().filter(|large| wanted(&large.name)) {
+            // Growing by steps would copy a large group several times.
+            out.reserve(self.snapshot.estimate_values(self.id, large)? * USUAL_DN_BYTES);
             ber::stream_attribute(out, &large.name, |out| {
                 self.snapshot.visit_large(self.id, large, |parts| write(out, &parts)).map(drop)
             })?;
@@ -104,7 +108,7 @@ impl Entry<'_> {
         for &derived in selection.derived.iter().filter(|derived| readable.allows(derived.name().as_bytes())) {
             let name = derived.name().as_bytes();
             ber::stream_attribute(out, name, |out| {
-                self.visit_derived(derived, &mut |value| write(out, &[value])).map(drop)
+                self.visit_readable(derived, readable, &mut |value| write(out, &[value])).map(drop)
             })?;
         }
         if selection.types_only {

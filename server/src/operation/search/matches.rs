@@ -7,12 +7,12 @@ use std::sync::Arc;
 use schema::{Dn, Filter};
 use storage::{Entry, Scope, Search, Snapshot};
 
-use crate::access::{Identity, View};
+use crate::access::{Actor, View};
 use crate::operation::{Context, Result, aliases, filter, referrals};
 use crate::protocol::{self, Deref};
 
 pub(super) struct Matches {
-    pub identity: Arc<Identity>,
+    pub identity: Arc<Actor>,
     pub filter: Filter,
     search: Search,
     /// Present only in a directory that has referrals or aliases.
@@ -37,7 +37,7 @@ struct Detours {
 
 /// What became of one candidate.
 pub(super) enum Found<'a, 's> {
-    Entry(&'a Entry<'s>, View),
+    Entry(&'a Entry<'s>, View<'a>),
     Reference(Vec<String>),
     Nothing,
 }
@@ -52,9 +52,10 @@ impl Matches {
         let (schema, identity) = (snapshot.schema(), context.identity.clone());
         let has_aliases = request.deref != Deref::Never && snapshot.may_have_class(aliases::CLASS)?;
         if has_aliases && request.deref != Deref::InSearching {
-            base = aliases::resolve_base(snapshot, base)?;
+            base = aliases::resolve_base(snapshot, &identity, base)?;
         }
-        let refers = !context.controls.manage_referrals && referrals::check(snapshot, &base)?;
+        let refers = !context.controls.manage_referrals && referrals::check(snapshot, &identity, &base)?;
+        identity.check_base(snapshot, &base)?;
         context.controls.check_assertion(&identity, || snapshot.find(&base))?;
 
         let scope = match request.scope {
@@ -94,11 +95,12 @@ impl Matches {
         loop {
             let mut walk = snapshot.walk(&mut self.search);
             while let Some(entry) = walk.next_entry()? {
-                let detour = self.detours.as_mut().map(|detours| detours.take(snapshot, &entry)).transpose()?;
-                let view = self.identity.view(&entry);
+                let (who, detours) = (&*self.identity, self.detours.as_mut());
+                let detour = detours.map(|detours| detours.take(snapshot, who, &entry)).transpose()?;
+                let view = who.view(&entry)?;
                 let found = match detour.flatten() {
                     Some(found) => found,
-                    None if entry.matches(&self.filter, &view)? => Found::Entry(&entry, view),
+                    None if view.shows_entry() && entry.matches(&self.filter, &view)? => Found::Entry(&entry, view),
                     None => Found::Nothing,
                 };
                 if let stop @ ControlFlow::Break(_) = visit(found)? {
@@ -127,8 +129,11 @@ impl Matches {
         self.search.reorder(ids);
     }
 
+    /// The candidates that are left may be hidden ones, so a client from whom any are is never told.
     pub fn may_have_more(&self) -> bool {
-        self.search.remaining() > 0 || self.detours.as_ref().is_some_and(|detours| !detours.targets.is_empty())
+        self.identity.is_screened()
+            || self.search.remaining() > 0
+            || self.detours.as_ref().is_some_and(|detours| !detours.targets.is_empty())
     }
 
     /// Roughly what it holds while it waits.
@@ -140,17 +145,22 @@ impl Matches {
 
 impl Detours {
     /// `None` for an ordinary entry, met for the first time.
-    fn take<'a, 's>(&mut self, snapshot: &Snapshot<'_>, entry: &Entry<'_>) -> Result<Option<Found<'a, 's>>> {
+    fn take<'a, 's>(
+        &mut self,
+        snapshot: &Snapshot<'_>,
+        who: &Actor,
+        entry: &Entry<'_>,
+    ) -> Result<Option<Found<'a, 's>>> {
         if self.follows_aliases && !self.seen.insert(entry.id()) {
             return Ok(Some(Found::Nothing));
         }
-        if self.refers && entry.has_class(referrals::CLASS) {
+        if self.refers && referrals::is_referral(who, entry)? {
             let query = if self.onward == Scope::Base { "??base" } else { "??sub" };
             let urls = referrals::urls(snapshot, entry, "", query)?;
             return Ok((!urls.is_empty()).then_some(Found::Reference(urls)));
         }
-        if self.follows_aliases && entry.id() != self.base && entry.has_class(aliases::CLASS) {
-            let target = aliases::follow(snapshot, entry.clone())?;
+        if self.follows_aliases && entry.id() != self.base && aliases::is_alias(who, entry)? {
+            let target = aliases::follow(snapshot, who, entry.clone())?;
             self.targets.extend(target.filter(|target| self.targeted.insert(target.clone())));
             return Ok(Some(Found::Nothing));
         }

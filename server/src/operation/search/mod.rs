@@ -39,7 +39,7 @@ impl Client {
         if let Some(entry) = discovery::entry_at(self, context.setup, &base) {
             return describe(context, &request, &base, &entry, out).map(|()| Started::Done);
         }
-        context.identity.may_read(&base)?;
+        context.identity.may_read()?;
         let paged = context.controls.paged.take();
         if paged.is_some() && context.controls.vlv.is_some() {
             return Err(Failure::unwilling("a search cannot be both paged and a list view; send one of the controls"));

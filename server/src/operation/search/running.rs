@@ -72,6 +72,8 @@ impl Running {
 
     /// Sets the limits of one request. The server's size limit shortens a page, and so never ends a paged search.
     pub(super) fn begin(&mut self, context: &Context<'_>, request: Search, page_size: Option<u32>) {
+        // Rules and memberships may have changed since the last page.
+        self.matches.identity = context.identity.clone();
         let (max_entries, mut max_time) = context.identity.search_limits(&context.setup.config.limits);
         if request.time_limit_seconds > 0 {
             max_time = max_time.min(Duration::from_secs(request.time_limit_seconds.into()));

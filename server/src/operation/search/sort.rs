@@ -75,7 +75,7 @@ impl Sorter {
         Ok((Some(Box::new(sorter)), Some(sort_response(ResultCode::SUCCESS, None))))
     }
 
-    pub fn collect(&mut self, schema: &Schema, entry: &Entry<'_>, view: &View) -> Result<()> {
+    pub fn collect(&mut self, schema: &Schema, entry: &Entry<'_>, view: &View<'_>) -> Result<()> {
         let (start, [form, least]) = (self.strings.len(), &mut self.forms);
         for key in &self.keys {
             let mut has_value = false;
@@ -89,7 +89,9 @@ impl Sorter {
             };
             // The order must not give away what the client may not read.
             let _ = match Derived::of(&key.attribute.kind) {
-                Some(derived) if view.allows(derived.name().as_bytes()) => entry.visit_derived(derived, &mut consider),
+                Some(derived) if view.allows(derived.name().as_bytes()) => {
+                    entry.visit_readable(derived, view, &mut consider)
+                }
                 _ => entry.visit_stored(|stored| key.attribute.selects(stored) && view.allows(stored), &mut consider),
             }?;
             key.encode(has_value.then_some(least), &mut self.strings);

@@ -5,7 +5,7 @@ use schema::Dn;
 use storage::{Options, Selection, Transaction};
 
 use super::{Action, Update};
-use crate::access::Identity;
+use crate::access::{Actor, Right};
 use crate::operation::{Failure, Result, referrals};
 use crate::protocol::controls::read_response;
 use crate::protocol::{Control, ResultCode, oid};
@@ -14,7 +14,8 @@ impl Update {
     /// Gives the response controls. After a failure, the caller must undo the transaction.
     pub(super) fn apply(self, txn: &Transaction<'_>) -> Result<Vec<Control>> {
         let Self { mut dn, action, identity, controls, .. } = self;
-        let may_refer = !controls.manage_referrals && referrals::check(txn, &dn)?;
+        let may_refer = !controls.manage_referrals && referrals::check(txn, &identity, &dn)?;
+        identity.may_write(txn, &dn, action.intent(&controls))?;
         let is_add = matches!(action, Action::Add(_));
         if !is_add {
             controls.check_assertion(&identity, || txn.find(&dn))?;
@@ -31,17 +32,20 @@ impl Update {
             Action::Delete if controls.subtree => txn.delete_subtree(&dn, options)?,
             Action::Delete => txn.delete(&dn, options)?,
             Action::Rename { target, delete_old_rdn } => {
-                if may_refer && target.parent().is_some_and(|parent| referrals::check(txn, &parent).is_err()) {
+                if may_refer && target.parent().is_some_and(|parent| referrals::check(txn, &identity, &parent).is_err())
+                {
                     let text = "another server holds the new superior; add the entry there, and delete it here";
                     return Err(Failure::new(ResultCode::AFFECTS_MULTIPLE_DSAS, text));
                 }
                 txn.rename(&dn, &target, delete_old_rdn, options)?;
+                identity.may_keep(txn, &target, Right::Rename)?;
                 dn = target;
             }
             Action::SetPassword { .. } => return Err(Failure::new(ResultCode::OTHER, "the password was not hashed")),
         }
 
         if is_add {
+            identity.may_keep(txn, &dn, Right::Add)?;
             controls.check_assertion(&identity, || txn.find(&dn))?;
         }
         if let Some(selection) = &controls.post_read {
@@ -52,8 +56,8 @@ impl Update {
 }
 
 /// RFC 4527.
-fn read(txn: &Transaction<'_>, oid: &str, dn: &Dn, selection: &Selection, who: &Identity) -> Result<Control> {
+fn read(txn: &Transaction<'_>, oid: &str, dn: &Dn, selection: &Selection, who: &Actor) -> Result<Control> {
     let (entry, mut attributes) = (txn.find(dn)?, Vec::new());
-    entry.write_attributes(selection, &who.view(&entry), &mut attributes)?;
+    entry.write_attributes(selection, &who.view(&entry)?, &mut attributes)?;
     Ok(read_response(oid, &entry.dn(), |out| out.append(&mut attributes)))
 }

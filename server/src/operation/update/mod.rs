@@ -4,6 +4,7 @@
 
 mod apply;
 mod hashing;
+mod policy;
 mod requests;
 mod transaction;
 
@@ -15,7 +16,8 @@ use tokio::sync::oneshot;
 
 use super::controls::Controls;
 use super::{Client, Context, Failure, Result, Started, discovery, referrals};
-use crate::access::{Identity, Intent};
+use crate::access::{Actor, Intent, is_password};
+use crate::audit::Trail;
 use crate::node::Node;
 use crate::protocol::{Control, MessageId, Outcome, ResponseKind, response};
 use crate::setup::Setup;
@@ -35,9 +37,10 @@ struct Update {
     id: MessageId,
     dn: Dn,
     action: Action,
-    identity: Arc<Identity>,
+    identity: Arc<Actor>,
     controls: Controls,
     request_bytes: usize,
+    trail: Option<Trail>,
 }
 
 enum Action {
@@ -73,13 +76,24 @@ impl Client {
         success: Success,
         out: &mut Vec<u8>,
     ) -> Result<Started> {
-        let Context { setup, id, request_bytes, identity, controls } = context;
-        let mut update = Update { id, dn, action, identity, controls, request_bytes };
+        let Context { setup, id, request_bytes, trail, identity, controls } = context;
+        if let Some(trail) = &trail {
+            trail.resolve(&setup.store.schema, &dn, identity.dn());
+        }
+        let mut update = Update { id, trail, dn, action, identity, controls, request_bytes };
         update.authorize()?;
         if discovery::is_described(&update.dn) {
             return Err(Failure::unwilling("the root DSE and the subschema come from the config; change that instead"));
         }
-        check_writable(setup, &update.dn)?;
+        check_writable(&self.node, setup, &update.dn)?;
+        if update.action.changes_password() && !update.identity.is_admin() {
+            // Hashing checks an old password, which would tell a stranger whether a guess is right.
+            update.identity.may_write(
+                &self.node.store.snapshot()?,
+                &update.dn,
+                update.action.intent(&update.controls),
+            )?;
+        }
         if let Some(identifier) = update.controls.transaction.take() {
             self.updates.enqueue(setup, &identifier, update)?;
             success.write(out, id, &[]);
@@ -99,7 +113,14 @@ impl Client {
     /// Applies all of the updates or none, after the connection's earlier writes.
     fn commit(&mut self, updates: Vec<Update>) -> impl Future<Output = Result<Reads>> + Send + use<> {
         let (applied, next) = oneshot::channel();
-        commit(self.node.clone(), updates, self.updates.latest.replace(next), applied)
+        let trails: Vec<_> = updates.iter().filter_map(|update| update.trail.clone()).collect();
+        let (node, previous) = (self.node.clone(), self.updates.latest.replace(next));
+        async move {
+            let done = commit(node, updates, previous, applied).await;
+            let code = done.as_ref().map_or_else(Failure::outcome, |_| Outcome::SUCCESS).code;
+            trails.iter().for_each(|trail| trail.end(code));
+            done
+        }
     }
 }
 
@@ -109,19 +130,28 @@ async fn commit(
     previous: Option<oneshot::Receiver<()>>,
     applied: oneshot::Sender<()>,
 ) -> Result<Reads> {
-    let hashed = hashing::hash_all(&node, &mut updates).await;
+    let policy = node.setup().config.password_policy;
+    let hashed = hashing::hash_all(&node, &policy, &mut updates).await;
     // Even a write that has failed waits its turn, or the next one could pass the previous one.
     if let Some(previous) = previous {
         let _closed = previous.await;
     }
     hashed?;
-    let is_long = updates.iter().any(|update| update.controls.subtree)
+    let is_long = updates.iter().any(|update| update.may_reach_far(&node))
         || updates.iter().map(|update| update.request_bytes).sum::<usize>() > LONG_BYTES;
+    let rules = node.setup().access.clone();
     let work = move |txn: &storage::Transaction<'_>| {
         let (_applied, mut reads) = (applied, Vec::new());
-        for update in updates {
-            let id = update.id;
+        for mut update in updates {
+            update.identity = update.identity.renewed(&rules, txn)?;
+            let (id, sequel) = (update.id, update.sequel(txn, &policy)?);
+            let trail = update.trail.take().map(|trail| (trail, txn.last_csn()));
             let controls = update.apply(txn).map_err(|failure| failure.blaming(id))?;
+            // A write that changes nothing has no CSN.
+            if let Some((trail, _)) = trail.filter(|(_, before)| *before != txn.last_csn()) {
+                trail.stamp(txn.last_csn());
+            }
+            sequel.write(txn, &policy)?;
             reads.extend((!controls.is_empty()).then_some((id, controls)));
         }
         Ok(reads)
@@ -130,22 +160,45 @@ async fn commit(
 }
 
 impl Update {
-    fn authorize(&self) -> Result<()> {
-        let may = |intent| self.identity.may_write(&self.dn, intent);
+    /// Whether even a small request of this kind can cost as much as a whole group or subtree.
+    fn may_reach_far(&self, node: &Node) -> bool {
+        let clears_group = |Modification { operation, attribute }: &Modification| {
+            (*operation == storage::Operation::Replace || attribute.values.is_empty())
+                && attribute.description.kind.is_dn()
+                && node.setup().store.is_link(attribute.description.text().as_bytes())
+        };
         match &self.action {
-            Action::Add(_) => may(Intent::Add),
-            Action::Modify(changes) => {
-                let mut attributes = changes.iter().map(|change| &change.attribute.description);
-                self.identity.may_write(&self.dn, Intent::Modify(&mut attributes))
-            }
-            Action::SetPassword { .. } => may(Intent::SetPassword),
-            Action::Rename { .. } => may(Intent::Rename),
-            Action::Delete => may(Intent::Delete),
-        }?;
+            Action::Rename { .. } | Action::Delete => true,
+            Action::Modify(changes) => changes.iter().any(clears_group),
+            Action::Add(_) | Action::SetPassword { .. } => false,
+        }
+    }
+
+    fn authorize(&self) -> Result<()> {
+        self.identity.may_ask(&self.dn, self.action.intent(&self.controls))?;
         if self.controls.relax {
             self.identity.may_relax()?;
         }
         Ok(())
+    }
+}
+
+impl Action {
+    fn intent(&self, controls: &Controls) -> Intent<'_> {
+        match self {
+            Self::Add(attributes) => Intent::Add(attributes),
+            Self::Modify(changes) => Intent::Modify(changes),
+            Self::SetPassword { .. } => Intent::SetPassword,
+            Self::Rename { target, .. } => Intent::Rename(target),
+            Self::Delete => Intent::Delete { subtree: controls.subtree },
+        }
+    }
+
+    fn changes_password(&self) -> bool {
+        match self {
+            Self::Modify(changes) => changes.iter().any(|change| is_password(&change.attribute.description)),
+            other => matches!(other, Self::SetPassword { .. }),
+        }
     }
 }
 
@@ -166,12 +219,12 @@ impl Success {
     }
 }
 
-fn check_writable(setup: &Setup, dn: &Dn) -> Result<()> {
-    let Some(replication) = setup.config.replication.as_ref().filter(|replication| replication.read_only) else {
+fn check_writable(node: &Node, setup: &Setup, dn: &Dn) -> Result<()> {
+    if !setup.is_read_only() {
         return Ok(());
-    };
+    }
     let text = "this node is read-only; write to one that is not";
-    let urls: Vec<_> =
-        replication.peers.iter().map(|peer| format!("{peer}/{}", referrals::escape(dn.text()))).collect();
+    let url = |(peer, _)| format!("{peer}/{}", referrals::escape(dn.text()));
+    let urls: Vec<_> = crate::status::other_nodes(node).into_iter().map(url).collect();
     Err(if urls.is_empty() { Failure::unwilling(text) } else { Failure::referral(urls, text) })
 }
