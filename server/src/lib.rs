@@ -1,11 +1,13 @@
 //! A multi-master LDAP server that loses no acknowledged write.
 
 pub mod access;
+pub mod audit;
 pub mod certificates;
 pub mod commands;
 pub mod config;
 pub mod operation;
 pub mod password;
+pub mod policy;
 pub mod protocol;
 mod proxy_header;
 pub mod tls;

@@ -160,11 +160,14 @@ async fn accept_all(node: Arc<Node>, socket: Socket, url: watch::Receiver<Listen
             Socket::Tcp(listener) => listener.accept().await.map(|(stream, from)| {
                 let url = url.borrow();
                 let proxied = node.setup().config.proxy_protocol.expects_header(&url, from.ip());
-                connections.spawn(welcome(node, stream, from, proxied, matches!(*url, ListenUrl::Ldaps(_))))
+                connections.spawn(welcome(node, stream, from, proxied, matches!(*url, ListenUrl::Ldaps(_))));
             }),
             Socket::Unix(listener) => listener.accept().await.and_then(|(stream, _)| {
                 let origin = stream.peer_cred().map(|peer| Origin::Unix { uid: peer.uid(), gid: peer.gid() })?;
-                Ok(connections.spawn(session::serve(node, Stream::Unix(stream), origin)))
+                if let Some(pass) = node.gate.admit(origin, &node.setup().config.connections) {
+                    connections.spawn(session::serve(node, Stream::Unix(stream), origin, pass));
+                }
+                Ok(())
             }),
         };
         if let Err(error) = &accepted {
@@ -188,11 +191,15 @@ async fn welcome(node: Arc<Node>, mut stream: TcpStream, mut from: SocketAddr, p
             Err(_) => return tracing::debug!("{from} did not send its PROXY header in time"),
         }
     }
+    let Some(pass) = node.gate.admit(Origin::Tcp(from), &node.setup().config.connections) else { return };
     let stream = if tls {
         let Some(tls) = node.setup().tls.clone() else { return };
         match timeout(patience, Box::pin(tls.accept(stream))).await {
             Ok(Ok(Accepted::Client(stream))) => Stream::Tls(Box::new(stream)),
-            Ok(Ok(Accepted::Peer(stream))) => return Box::pin(peer::provide(node, stream, from)).await,
+            Ok(Ok(Accepted::Peer(stream))) => {
+                drop(pass);
+                return Box::pin(peer::provide(node, stream, from)).await;
+            }
             // Health checks end this way, and must not crowd out the complaints that matter.
             Ok(Err(error @ TlsError::Lost(_))) => return tracing::debug!("{from}: {error}"),
             Ok(Err(error)) => return node.peers.complain(from.ip(), &error),
@@ -201,5 +208,5 @@ async fn welcome(node: Arc<Node>, mut stream: TcpStream, mut from: SocketAddr, p
     } else {
         Stream::Plain(stream)
     };
-    session::serve(node, stream, Origin::Tcp(from)).await;
+    session::serve(node, stream, Origin::Tcp(from), pass).await;
 }

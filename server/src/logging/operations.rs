@@ -102,10 +102,7 @@ impl Record {
     fn write(&self, out: &mut String) {
         let Ending { unix_micros, result, entries, took } = self.ending;
         let mut line = Line::begin(out, unix_micros, Level::INFO, "operation");
-        match self.origin {
-            Origin::Tcp(address) => line.text("client", &address.to_string()),
-            Origin::Unix { uid, .. } => line.text("client", &format!("uid {uid}")),
-        }
+        line.text("client", &self.origin.to_string());
         line.number("id", self.id.into());
         line.text("operation", name_of(self.kind));
         line.text("by", &self.by.to_string());

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::{End, Session, Stream};
+use crate::audit::Trail;
 use crate::operation::{Client, Failure, Result};
+use crate::protocol::outline::{self, Reply};
 use crate::protocol::{
     DecodeError, Frame, MessageId, Operation, Outcome, Request, ResponseKind, ResultCode, decode, extended, frame, oid,
     response,
@@ -57,7 +59,7 @@ impl Session {
                 operation if !self.flight.is_empty() && (is_start_tls || matches!(operation, Operation::Bind(_))) => {
                     self.held = Some(Box::new(request));
                 }
-                Operation::Bind(_) => self.client.bind(&setup, &request, &mut self.wire.output).await,
+                Operation::Bind(_) => self.bind(&setup, &request).await,
                 Operation::Unbind => return Err(End::Unbind),
                 // A write cannot be taken back, so it is answered all the same.
                 Operation::Abandon(id) => {
@@ -119,10 +121,33 @@ impl Session {
         }
     }
 
+    async fn bind(&mut self, setup: &Arc<Setup>, request: &Request) {
+        let (mark, trail) = (self.wire.output.len(), self.trail(setup, request));
+        self.client.bind(setup, request, &mut self.wire.output).await;
+        self.audit_failure(trail, mark);
+    }
+
     fn start(&mut self, setup: &Arc<Setup>, request: Request, bytes: usize) {
-        let id = request.id;
-        let started = sized(bytes, || self.client.start(setup, request, bytes, &mut self.wire.output));
+        let (id, mark, trail) = (request.id, self.wire.output.len(), self.trail(setup, &request));
+        let started = sized(bytes, || self.client.start(setup, request, bytes, trail.clone(), &mut self.wire.output));
         self.flight.add(id, bytes, started);
+        self.audit_failure(trail, mark);
+    }
+
+    #[inline]
+    fn trail(&self, setup: &Setup, request: &Request) -> Option<Trail> {
+        Trail::begin(&self.node, &setup.store.schema, self.origin, self.client.dn(), &request.operation)
+    }
+
+    /// Goes by the reply behind `mark`, so that no refusal is missed. A write that was not refused ends its own trail.
+    #[inline]
+    fn audit_failure(&self, trail: Option<Trail>, mark: usize) {
+        if let Some(trail) = trail
+            && let Some((_, Reply::Result(_, code))) = outline::replies(&self.wire.output[mark..]).next()
+            && ![ResultCode::SUCCESS, ResultCode::SASL_BIND_IN_PROGRESS].contains(&code)
+        {
+            trail.end(code);
+        }
     }
 
     fn start_tls(&self, setup: &Setup, has_value: bool) -> Result<Tls> {

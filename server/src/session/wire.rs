@@ -40,11 +40,15 @@ pub(super) struct Wire {
     pub output: Vec<u8>,
     sent_bytes: usize,
     needs_flush: bool,
+    /// These two only grow, and so show progress.
+    pub messages_taken: u64,
+    pub total_sent_bytes: u64,
 }
 
 impl Wire {
     pub fn new(stream: Stream) -> Self {
-        Self { stream, input: Vec::new(), consumed_bytes: 0, output: Vec::new(), sent_bytes: 0, needs_flush: false }
+        let (input, consumed_bytes, output, sent_bytes, messages_taken, total_sent_bytes) = Default::default();
+        Self { stream, input, consumed_bytes, output, sent_bytes, needs_flush: false, messages_taken, total_sent_bytes }
     }
 
     pub fn unread(&self) -> &[u8] {
@@ -53,6 +57,11 @@ impl Wire {
 
     pub fn consume(&mut self, bytes: usize) {
         self.consumed_bytes += bytes;
+        self.messages_taken += 1;
+    }
+
+    pub fn is_sending(&self) -> bool {
+        self.unsent_bytes() > 0 || self.needs_flush
     }
 
     pub fn unsent_bytes(&self) -> usize {
@@ -79,7 +88,10 @@ impl Wire {
             }
             match ready!(Pin::new(self.stream.socket()).poll_write(cx, &self.output[self.sent_bytes..]))? {
                 0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
-                bytes => self.sent_bytes += bytes,
+                bytes => {
+                    self.sent_bytes += bytes;
+                    self.total_sent_bytes += bytes as u64;
+                }
             }
             self.needs_flush = true;
         }

@@ -6,8 +6,11 @@ use std::os::unix::fs::PermissionsExt;
 use dirmesh_tests::code::{INVALID_CREDENTIALS, SUCCESS};
 use dirmesh_tests::entry::{person, person_dn, ssha};
 use dirmesh_tests::{ADMIN, Node, PEOPLE, SUFFIX};
-use ldap3::exop::PasswordModify;
+use ldap3::controls::{ProxyAuth, TxnSpec};
+use ldap3::exop::{EndTxn, PasswordModify};
 use serde_json::{Value, json};
+
+use crate::write_controls::start_transaction;
 
 const FILE: &str = "audit.jsonl";
 
@@ -94,4 +97,31 @@ fn the_file_is_its_owners_alone_and_a_reload_reopens_it() {
     node.reconfigure(|settings| settings.first_lines.clear());
     admin.replace(SUFFIX, "description", "unseen");
     assert_eq!([lines(&node, "old").len(), lines(&node, FILE).len()], [1, 2]);
+}
+
+#[test]
+fn the_updates_of_a_transaction_have_the_result_of_the_whole() {
+    let (node, ada, nobody) = (audited(), person_dn("ada"), person_dn("nobody"));
+    let mut admin = node.admin();
+    admin.add(&person("ada"));
+    for dns in [&[&ada, &nobody][..], &[&ada]] {
+        let txn_id = &start_transaction(&mut admin);
+        for dn in dns {
+            admin.ldap().with_controls(TxnSpec { txn_id }).delete(dn).unwrap().success().unwrap();
+        }
+        admin.ldap().extended(EndTxn { txn_id, commit: true }).unwrap();
+    }
+    let expected =
+        [(&ada, 32), (&nobody, 32), (&ada, 0)].map(|(dn, code)| json!(["delete", ADMIN, dn, code, code == 0]));
+    assert_eq!(outline(&node)[1..], expected);
+}
+
+#[test]
+fn a_write_for_someone_else_names_both() {
+    let (node, ada) = (audited(), person_dn("ada"));
+    let mut admin = node.admin();
+    admin.add(&person("ada"));
+    admin.ldap().with_controls(ProxyAuth { authzid: format!("dn:{ada}") }).delete(&ada).unwrap();
+    let line = &lines(&node, FILE)[1];
+    assert_eq!(json!([line["by"], line["acting_as"], line["result"]]), json!([ADMIN, ada, 50]));
 }

@@ -23,7 +23,7 @@ fn replace<'a>(name: &'a str, value: &'a str) -> Vec<Mod<&'a str>> {
     vec![Mod::Replace(name, HashSet::from([value]))]
 }
 
-fn start_transaction(client: &mut Client) -> String {
+pub fn start_transaction(client: &mut Client) -> String {
     let (reply, _) = client.ldap().extended(StartTxn).unwrap().success().unwrap();
     String::from_utf8(reply.val.unwrap()).unwrap()
 }
