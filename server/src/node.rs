@@ -1,6 +1,7 @@
 //! What all the tasks of a running node share, and the way their writes share a sync.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use replication::Uuid;
@@ -8,11 +9,13 @@ use storage::{Store, Ticket, Transaction};
 use tokio::sync::{Mutex, watch};
 use tokio::task::block_in_place;
 
-use crate::clock;
 use crate::metrics::Metrics;
 use crate::password::Pool;
 use crate::peer::Peers;
+use crate::policy::Failures;
+use crate::session::Gate;
 use crate::setup::Setup;
+use crate::{audit, clock};
 
 /// Slow password checks that may wait for a thread before more are answered with `busy`.
 const MAX_WAITING_HASHES: usize = 1024;
@@ -20,8 +23,11 @@ const MAX_WAITING_HASHES: usize = 1024;
 pub struct Node {
     pub store: Store,
     pub passwords: Pool,
+    pub failures: Failures,
     pub peers: Peers,
     pub metrics: Metrics,
+    pub gate: Gate,
+    pub audit: audit::Log,
     /// Random, and new at each start.
     pub instance: Uuid,
     setup: watch::Sender<Arc<Setup>>,
@@ -29,6 +35,7 @@ pub struct Node {
     /// Writers queue here, where waiting blocks no thread, rather than at the store's own lock.
     writing: Mutex<()>,
     syncing: Mutex<()>,
+    long_writes: AtomicU64,
     commits: watch::Sender<()>,
     stop: watch::Sender<bool>,
 }
@@ -40,13 +47,17 @@ impl Node {
             store: Store::open(&setup.config.data_dir, setup.store.clone())?,
             // Half the cores at most, so that a flood of binds leaves room for searches.
             passwords: Pool::new(cores.div_ceil(2), MAX_WAITING_HASHES),
+            failures: Failures::default(),
             peers: Peers::default(),
             metrics: Metrics::default(),
+            gate: Gate::open(),
+            audit: audit::Log::default(),
             instance: Uuid::new_v4(),
             setup: watch::Sender::new(Arc::new(setup)),
             started: Instant::now(),
             writing: Mutex::default(),
             syncing: Mutex::default(),
+            long_writes: AtomicU64::new(0),
             commits: watch::Sender::default(),
             stop: watch::Sender::default(),
         })
@@ -94,6 +105,7 @@ impl Node {
         let write = || self.store.write(clock::unix_micros(), work);
         let (outcome, ticket) = if long || self.store.is_congested() { block_in_place(write) } else { write() };
         drop(turn);
+        self.long_writes.fetch_add(long.into(), Ordering::Relaxed);
         self.make_durable(ticket).await?;
         outcome
     }
@@ -110,6 +122,11 @@ impl Node {
         }
         self.commits.send_replace(());
         Ok(())
+    }
+
+    /// How many writes may have been long. What they wrote may take long to read too.
+    pub fn long_writes(&self) -> u64 {
+        self.long_writes.load(Ordering::Relaxed)
     }
 
     /// Changes after each write has become durable.

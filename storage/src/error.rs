@@ -52,6 +52,8 @@ pub enum Refusal {
     NoSuchValue(String),
     #[error("`{0}` already has this value, or the request gives it twice")]
     ValueExists(String),
+    #[error("another entry has this value of `{0}`, which must be unique; choose another, or change that entry")]
+    NotUnique(String),
     #[error("a value of `{attribute}` is not valid: {cause}")]
     Syntax { attribute: String, cause: ValueError },
     #[error(transparent)]

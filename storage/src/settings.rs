@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use replication::{Name, ServerId};
+use replication::{Name, Record, ServerId};
 use schema::{AttributeType, Dn, Schema};
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,8 @@ pub struct Settings {
     /// The DN-valued attributes whose values follow their entry.
     pub link_attributes: Vec<Name>,
     pub indexes: Vec<(Arc<AttributeType>, IndexKind)>,
+    /// No write may give an entry a value of these that another has. Each needs an equality index.
+    pub unique: Vec<Arc<AttributeType>>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
@@ -52,11 +54,20 @@ impl Settings {
             .chain(SUBSTRING.map(|name| (name, IndexKind::Substring)));
         let indexes =
             wanted.filter_map(|(name, kind)| Some((schema.attribute(name.as_bytes())?.clone(), kind))).collect();
-        Self { server, suffix, schema, link_attributes: LINKS.map(|name| Name::new(name.as_bytes())).into(), indexes }
+        let link_attributes = LINKS.map(|name| Name::new(name.as_bytes())).into();
+        Self { server, suffix, schema, link_attributes, indexes, unique: Vec::new() }
     }
 
     /// An attribute with options holds plain values.
-    pub(crate) fn is_link(&self, description: &[u8]) -> bool {
+    pub fn is_link(&self, description: &[u8]) -> bool {
         self.link_attributes.iter().any(|name| name.eq_ignore_ascii_case(description))
+    }
+
+    /// Whether these facts, however few, can cost as much as a whole group or subtree.
+    pub fn may_reach_far(&self, change: &Record) -> bool {
+        let head = &change.head;
+        let placed_anew = head.created.is_none() && (head.rdn.is_some() || head.parent.is_some());
+        let clears_group = change.attributes.iter().any(|(name, attribute)| attribute.cleared.is_some() && self.is_link(name));
+        placed_anew || clears_group || head.life.is_some() || head.purged.is_some()
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use replication::Uuid;
 use serde::Serialize;
 use storage::Snapshot;
-use storage::upkeep::{self, Conflict, ConflictKind};
+use storage::upkeep::{self, Conflict, ConflictKind, Duplicate};
 
 use super::{CommandResult, NodeArgs};
 use crate::control;
@@ -60,7 +60,15 @@ pub fn run(args: &Args) -> CommandResult {
         let (snapshot, config) = (store.snapshot()?, quoted(&args.node.config.to_string_lossy()));
         snapshot.check_available()?;
         let reports = snapshot.conflicts()?.into_iter().map(|conflict| report(&snapshot, conflict, &config));
-        reports.collect::<storage::Result<Vec<_>>>()?
+        let mut reports = reports.collect::<storage::Result<Vec<_>>>()?;
+        for kind in &snapshot.settings().unique {
+            let Some(duplicates) = snapshot.duplicates(kind)? else {
+                eprintln!("Duplicates of `{}` are not listed yet; let the running node finish its index.", kind.name);
+                continue;
+            };
+            reports.extend(duplicates.iter().flat_map(|duplicate| report_duplicate(&kind.name, duplicate)));
+        }
+        reports
     };
     let mut out = io::stdout().lock();
     let printed = match args.json {
@@ -101,6 +109,24 @@ fn report(snapshot: &Snapshot<'_>, conflict: Conflict, config: &str) -> storage:
     let remedies = remedies(snapshot, &conflict, config)?;
     let Conflict { uuid, dn, holder, attributes, .. } = conflict;
     Ok(Report { uuid, dn, kind, holder, attributes, happened, writes, stands, remedies })
+}
+
+/// One for each entry after the first, so that there are as many as there are changes to make.
+fn report_duplicate(attribute: &str, duplicate: &Duplicate) -> Vec<Report> {
+    let Some(((first_dn, first), others)) = duplicate.entries.split_first() else { return Vec::new() };
+    let (value, first_dn) = (printable(&duplicate.value), printable(first_dn));
+    let report = |(dn, uuid): &(String, Uuid)| Report {
+        uuid: *uuid,
+        dn: dn.clone(),
+        kind: "duplicate",
+        holder: Some(*first),
+        attributes: vec![attribute.into()],
+        happened: format!("`{attribute}` must be unique, but both this entry and {first_dn} have \"{value}\"."),
+        writes: Vec::new(),
+        stands: "Both are served as they are. To settle this, change the value in one of them over LDAP.".into(),
+        remedies: Vec::new(),
+    };
+    others.iter().map(report).collect()
 }
 
 /// The kind's name, what happened, and what stands.

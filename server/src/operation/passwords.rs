@@ -7,7 +7,6 @@ use smallvec::SmallVec;
 use storage::Entry;
 
 use super::Result;
-use crate::access::PASSWORD;
 use crate::password::Pool;
 
 /// Copied out of the snapshot, since checking them may take a while.
@@ -15,11 +14,6 @@ use crate::password::Pool;
 pub(super) struct Hashes(SmallVec<[Bytes; 2]>);
 
 impl Hashes {
-    /// Those that a bind checks.
-    pub fn of(entry: &Entry<'_>) -> Result<Self> {
-        Self::under(entry, PASSWORD)
-    }
-
     /// Those stored under exactly this description.
     pub fn under(entry: &Entry<'_>, description: &str) -> Result<Self> {
         let mut hashes = Self::default();
@@ -30,13 +24,17 @@ impl Hashes {
         Ok(hashes)
     }
 
-    /// The first that `clear` verifies against.
     pub async fn find(&self, pool: &Pool, clear: &[u8]) -> Result<Option<&Bytes>> {
-        for hash in &self.0 {
-            if pool.verify(hash, clear).await? {
-                return Ok(Some(hash));
-            }
-        }
-        Ok(None)
+        find(&self.0, pool, clear).await
     }
+}
+
+/// The first that `clear` verifies against.
+pub(super) async fn find<'h>(hashes: &'h [Bytes], pool: &Pool, clear: &[u8]) -> Result<Option<&'h Bytes>> {
+    for hash in hashes {
+        if pool.verify(hash, clear).await? {
+            return Ok(Some(hash));
+        }
+    }
+    Ok(None)
 }

@@ -37,10 +37,11 @@ const NEW_CSN: u8 = 2;
 const KEY_IS_VALUE: u8 = 4;
 const KEY_IS_LOWER_CASE: u8 = 8;
 
-const SECRETS: [&str; 9] = [
+const SECRETS: [&str; 10] = [
     "userPassword",
     "authPassword",
     "pwdHistory",
+    "pwdFailureLock",
     "sambaNTPassword",
     "sambaLMPassword",
     "sambaPasswordHistory",

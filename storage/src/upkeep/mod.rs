@@ -2,10 +2,12 @@
 
 mod bin;
 mod conflict;
+mod duplicate;
 mod resolve;
 mod verify;
 
 pub use bin::Deleted;
 pub use conflict::{Act, Conflict, ConflictKind, Write};
+pub use duplicate::Duplicate;
 pub use resolve::Resolution;
 pub use verify::Finding;

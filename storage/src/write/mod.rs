@@ -4,10 +4,13 @@ mod add;
 mod bind;
 mod delete;
 mod modify;
+mod note;
 mod rename;
+mod unique;
 mod value;
 
 pub(crate) use add::first_facts;
+pub use note::Note;
 use replication::{Author, Bytes, Fact, Head, Record, Uuid};
 use schema::{Description, Violation};
 pub(crate) use value::{check_writable, normalize, rdn_fact};
@@ -57,6 +60,7 @@ impl Transaction<'_> {
 
     /// A merged entry may break the schema, so a write is refused only for a violation that is not in `tolerated`.
     pub(crate) fn apply_checked(&self, uuid: Uuid, change: Record, tolerated: &[Violation]) -> Result<()> {
+        self.check_added_unique(uuid, &change.attributes)?;
         let Applied { violations, .. } = self.apply(uuid, change, None)?;
         violations
             .into_iter()

@@ -144,6 +144,12 @@ impl<'t> Edit<'t> {
         Ok(())
     }
 
+    /// Never turns into a replace, so it voids no value that this node has not seen.
+    pub(super) fn retract(&mut self, description: &Description, value: &[u8]) -> Result<()> {
+        self.edited(description).exclusive = false;
+        self.remove(description, value, true)
+    }
+
     fn increment(&mut self, entry: &Entry<'_>, description: &Description, by: &[Bytes]) -> Result<()> {
         let refusal = || Error::from(Refusal::NotIncrementable(description.text().into()));
         let number = |value: &[u8]| str::from_utf8(value).ok()?.parse::<i128>().ok();

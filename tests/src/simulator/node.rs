@@ -57,6 +57,7 @@ impl Node {
             schema: SCHEMA.clone(),
             link_attributes: vec![replication::Name::new(b"member")],
             indexes: indexes.into_iter().filter(|_| thorough).map(index).collect(),
+            unique: Vec::new(),
         };
         Ok(Self {
             number,

@@ -6,6 +6,7 @@ use storage::{Attribute, Modification, Operation};
 
 use super::{Action, Update};
 use crate::access::{PASSWORD, is_password};
+use crate::config::PasswordPolicy;
 use crate::node::Node;
 use crate::operation::passwords::Hashes;
 use crate::operation::{Failure, Result};
@@ -15,23 +16,24 @@ use crate::protocol::ResultCode;
 /// Each one costs a slow hash, now and in every bind that fails.
 const MAX_PASSWORDS: usize = 16;
 
-pub(super) async fn hash_all(node: &Node, updates: &mut [Update]) -> Result<()> {
+pub(super) async fn hash_all(node: &Node, policy: &PasswordPolicy, updates: &mut [Update]) -> Result<()> {
     for update in updates {
-        hash(node, &update.dn, &mut update.action).await.map_err(|failure| failure.blaming(update.id))?;
+        hash(node, policy, update).await.map_err(|failure| failure.blaming(update.id))?;
     }
     Ok(())
 }
 
-async fn hash(node: &Node, dn: &Dn, action: &mut Action) -> Result<()> {
+async fn hash(node: &Node, policy: &PasswordPolicy, update: &mut Update) -> Result<()> {
+    check_count(update.attributes().map(|(_, attribute)| attribute))?;
+    update.vet(node, policy).await?;
+    let Update { dn, action, .. } = update;
     match action {
         Action::Add(attributes) => {
-            check_count(attributes.iter())?;
             for value in attributes.iter_mut().flat_map(clear_values) {
                 *value = new_hash(node, value).await?;
             }
         }
         Action::Modify(changes) => {
-            check_count(changes.iter().map(|change| &change.attribute))?;
             let mut is_first = true;
             for change in changes.iter_mut().filter(|change| is_password(&change.attribute.description)) {
                 hash_change(node, dn, change, std::mem::take(&mut is_first)).await?;
