@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use chrono::{DateTime, NaiveDateTime};
+use chrono::{DateTime, Datelike, NaiveDateTime, Timelike};
 use serde::{Deserialize, Serialize};
 
 /// Names a node in CSNs and cookies: 1 to 4095.
@@ -113,13 +113,12 @@ impl fmt::Display for Csn {
         let time = DateTime::from_timestamp_micros(self.unix_micros().cast_signed())
             .unwrap_or(DateTime::<chrono::Utc>::MAX_UTC);
         let modification = self.low_fields() & 0xff_ffff;
-        write!(
-            f,
-            "{}#{:06x}#{:03x}#{modification:06x}",
-            time.format("%Y%m%d%H%M%S%.6fZ"),
-            self.count(),
-            self.server().0
-        )
+        // An export prints one per entry, and chrono's format strings take several times as long.
+        let fields = [time.month(), time.day(), time.hour(), time.minute(), time.second()];
+        let rest = fields.into_iter().fold(0, |digits, field| digits * 100 + u64::from(field));
+        let (year, micros, count, server) =
+            (time.year(), time.timestamp_subsec_micros(), self.count(), self.server().0);
+        write!(f, "{year:04}{rest:010}.{micros:06}Z#{count:06x}#{server:03x}#{modification:06x}")
     }
 }
 

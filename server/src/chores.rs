@@ -9,6 +9,7 @@ use crate::node::Node;
 use crate::status;
 
 const ALARM_INTERVAL: Duration = Duration::from_secs(1);
+const ACQUITTAL_INTERVAL: Duration = Duration::from_secs(60);
 const MAX_BIN_INTERVAL: Duration = Duration::from_secs(60);
 
 /// Logs each alarm when it is raised, and when it is over.
@@ -20,6 +21,18 @@ pub async fn log_alarms(node: Arc<Node>) {
         raised.iter().filter(|alarm| !now.contains(alarm)).for_each(|alarm| tracing::info!("alarm over: {alarm}"));
         raised = now;
         sleep(ALARM_INTERVAL).await;
+    }
+}
+
+/// Judges again the groups whose members have come or gone.
+pub async fn acquit_suspects(node: Arc<Node>) {
+    loop {
+        sleep(ACQUITTAL_INTERVAL).await;
+        let mut next = Some(0);
+        while let Some(first) = next {
+            // After a failure they stay suspects, which only makes `status` slower.
+            next = node.write_long(|txn| txn.acquit_suspects(first)).await.unwrap_or_default();
+        }
     }
 }
 

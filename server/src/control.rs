@@ -17,6 +17,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::block_in_place;
 
+use crate::audit::{Command, Log, Sink};
 use crate::node::Node;
 use crate::order::Order;
 use crate::peer::survey;
@@ -34,7 +35,7 @@ pub enum Request {
     Status,
     /// Answered with a [`survey::Finding`] per peer.
     Survey,
-    /// Puts every write so far into LMDB, where another process can read it.
+    /// Puts every write so far into LMDB, where another process can read it. Answered with whether that worked.
     Checkpoint,
     Reload,
     /// Answered with text.
@@ -82,11 +83,13 @@ pub fn ask<T: DeserializeOwned>(data_dir: &Path, request: &Request) -> Result<T,
 
 /// The store with every acknowledged write, whether or not the node is running.
 pub fn open_for_reading(setup: &Setup) -> Result<Store, ControlError> {
-    match ask(&setup.config.data_dir, &Request::Checkpoint) {
-        Ok(()) => Ok(Store::open_beside(&setup.config.data_dir, setup.store.clone())?),
-        Err(ControlError::NotRunning(_)) => open_stopped(setup),
-        Err(error) => Err(error),
-    }
+    let all_in_lmdb = match ask(&setup.config.data_dir, &Request::Checkpoint) {
+        // Opening it replays its log. It is let go again, so that a long export does not keep the node from starting.
+        Err(ControlError::NotRunning(_)) => open_stopped(setup)?.close().is_ok(),
+        answer => answer?,
+    };
+    let open = if all_in_lmdb { Store::open_beside } else { Store::open_stuck };
+    Ok(open(&setup.config.data_dir, setup.store.clone())?)
 }
 
 fn open_stopped(setup: &Setup) -> Result<Store, ControlError> {
@@ -102,9 +105,12 @@ pub fn submit(setup: &Setup, order: Order) -> Result<String, ControlError> {
     match (ask(&setup.config.data_dir, &request), request) {
         (Err(ControlError::NotRunning(_)), Request::Order(order)) => {
             let store = open_stopped(setup)?;
-            let outcome = store.write_now(clock::unix_micros(), |txn| order.carry_out(txn, setup.admin.text()))?;
+            let (log, mut command) = (Log::default(), Command::begin(&order, setup.admin.text()));
+            log.switch_to(Sink::open(&setup.config).map_err(|error| ControlError::Refused(error.to_string()))?);
+            let outcome = store.write_now(clock::unix_micros(), |txn| command.carry_out(order, txn));
+            command.end(&log, &outcome);
             store.close()?;
-            Ok(outcome)
+            Ok(outcome?)
         }
         (answer, _) => answer,
     }
@@ -142,7 +148,7 @@ async fn carry_out(node: &Arc<Node>, request: &str, reloads: &Reloads) -> Result
     Ok(match serde_json::from_str(request)? {
         Request::Status => serde_json::to_value(block_in_place(|| Status::of(node))?)?,
         Request::Survey => serde_json::to_value(survey::survey(node).await)?,
-        Request::Checkpoint => block_in_place(|| node.store.checkpoint())?.into(),
+        Request::Checkpoint => block_in_place(|| node.store.checkpoint()).is_ok().into(),
         Request::Reload => {
             let (sender, outcome) = oneshot::channel();
             // If the node is stopping, the sender is dropped, which the next line reports.
@@ -154,7 +160,10 @@ async fn carry_out(node: &Arc<Node>, request: &str, reloads: &Reloads) -> Result
             if setup.is_read_only() {
                 return Err(ControlError::Refused(READ_ONLY.into()));
             }
-            node.write_long(|txn| order.carry_out(txn, setup.admin.text())).await?.into()
+            let mut command = Command::begin(&order, setup.admin.text());
+            let outcome = node.write_long(|txn| command.carry_out(order, txn)).await;
+            command.end(&node.audit, &outcome);
+            outcome?.into()
         }
     })
 }

@@ -12,7 +12,7 @@ use crate::listen::Listeners;
 use crate::node::Node;
 use crate::peer::Peers;
 use crate::setup::Setup;
-use crate::{chores, http, logging};
+use crate::{audit, chores, http, logging};
 
 /// How long operations in flight get to finish.
 pub const DRAIN: Duration = Duration::from_secs(3);
@@ -39,6 +39,7 @@ impl Daemon {
         let data_dir = setup.config.data_dir.clone();
         let node = block_in_place(|| Node::open(setup))
             .map_err(|error| format!("cannot open {}: {error}", data_dir.display()))?;
+        node.audit.switch_to(audit::Sink::open(&node.setup().config)?);
         let (node, mut listeners) = (Arc::new(node), Listeners::default());
         let bound = listeners.bind(&node.setup().config.listen).await?;
         let mut http = http::Listener::default();
@@ -49,6 +50,7 @@ impl Daemon {
         tasks.spawn(control::listen(node.clone(), reloads).await?);
         tasks.spawn(chores::log_alarms(node.clone()));
         tasks.spawn(chores::empty_bin(node.clone()));
+        tasks.spawn(chores::acquit_suspects(node.clone()));
         tracing::info!("server {} serves {}", node.setup().store.server, node.setup().store.suffix);
         Peers::follow_setup(&node);
         http.serve(&node, http_bound);
@@ -104,7 +106,9 @@ impl Daemon {
         }
         let bound = self.listeners.bind(&new.config.listen).await?;
         let http_bound = self.http.bind(&new.config).await?;
+        let audit_sink = audit::Sink::open(&new.config)?;
         self.node.reconfigure(new).await?;
+        self.node.audit.switch_to(audit_sink);
         self.http.serve(&self.node, http_bound);
         self.listeners.serve(&self.node, bound);
         Peers::follow_setup(&self.node);

@@ -64,7 +64,7 @@ impl Order {
                     }
                 };
                 let purge = |uuid| {
-                    txn.purge(uuid, options)?;
+                    txn.purge(uuid)?;
                     Ok(format!("Purged {} ({uuid}). Only its name is kept.", dn_of(uuid)?))
                 };
                 Ok(uuids.into_iter().map(purge).collect::<storage::Result<Vec<_>>>()?.join("\n"))

@@ -89,7 +89,7 @@ pub fn peers(node: &Node) -> Vec<Peer> {
 }
 
 /// The list of peers may include the node itself.
-fn other_nodes(node: &Node) -> Vec<(PeerUrl, Report)> {
+pub fn other_nodes(node: &Node) -> Vec<(PeerUrl, Report)> {
     let mut peers = node.peers.reports();
     peers.retain(|(_, report)| report.status.identity.as_ref().is_none_or(|peer| peer.instance != node.instance));
     peers

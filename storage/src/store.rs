@@ -55,6 +55,12 @@ impl Store {
         Self::on(Layer::unlogged(Some(Base::open(folder, Access::Read)?), 0), settings, Access::Read)
     }
 
+    /// The same beside a node that can neither write nor checkpoint, as on a full disk: it reads the log too.
+    pub fn open_stuck(folder: &Path, settings: Settings) -> Result<Self> {
+        let layer = Layer::replayed(Base::open(folder, Access::Read)?, &layer::open_log_files(folder)?, 0)?;
+        Self::on(layer, settings, Access::Read)
+    }
+
     /// A store with no files and no thread, for tests and the simulator.
     pub fn in_memory(settings: Settings) -> Result<Self> {
         Self::on(Layer::unlogged(None, u64::MAX), settings, Access::Write)
@@ -71,7 +77,10 @@ impl Store {
         let store = Self { shared: Arc::new(shared), housekeeper: None, _lock: None };
         store.check_suffix(&settings)?;
         if access == Access::Write {
-            store.reconfigure(settings)?;
+            // On a full disk it serves with the indexes that it has, until a reload or the next start.
+            store
+                .reconfigure(settings)
+                .or_else(|error| if matches!(error, Error::DiskFull) { Ok(()) } else { Err(error) })?;
         }
         Ok(store)
     }
@@ -160,8 +169,8 @@ impl Store {
         if self.shared.layer.is_disk_full() { Err(Error::DiskFull) } else { Ok(()) }
     }
 
-    pub(crate) fn base(&self) -> Option<&Base> {
-        self.shared.layer.base()
+    pub(crate) fn layer(&self) -> &Layer {
+        &self.shared.layer
     }
 
     pub fn size_bytes(&self) -> Result<u64> {

@@ -95,3 +95,10 @@ pub enum Batch {
     /// Whole records whose digests differed.
     Repair { changes: Vec<Change>, last: bool },
 }
+
+impl Batch {
+    pub fn changes(&self) -> &[Change] {
+        let (Self::Copy { changes, .. } | Self::Refresh { changes, .. } | Self::Repair { changes, .. }) = self;
+        changes
+    }
+}

@@ -33,7 +33,7 @@ pub struct Head {
     /// When the entry took its DN. The oldest claim holds a contested DN.
     pub claim: Option<Fact<()>>,
     pub life: Option<Fact<Life>>,
-    /// Holds a delete's CSN, and voids the attribute facts that are older.
+    /// Holds a CSN no lower than the delete's, and voids the attribute facts that are older.
     pub purged: Option<Fact<Csn>>,
     /// The facts whose conflicts an admin has dismissed.
     pub settled: Option<Fact<Cookie>>,

@@ -98,11 +98,13 @@ impl Link {
         if batches.is_empty() {
             return Ok(());
         }
+        let setup = self.node.setup();
+        let long = bytes > SHORT_BYTES
+            || batches.iter().flat_map(Batch::changes).any(|change| setup.store.may_reach_far(&change.record));
         let work = |txn: &storage::Transaction<'_>| {
             batches.into_iter().map(|batch| txn.receive(batch)).collect::<Result<Vec<_>, _>>()
         };
-        let repaired =
-            if bytes > SHORT_BYTES { self.node.write_long(work).await } else { self.node.write(work).await }?;
+        let repaired = if long { self.node.write_long(work).await } else { self.node.write(work).await }?;
         let mut repaired = repaired.into_iter().flatten();
         for record in repaired.by_ref().take(LOGGED_REPAIRS) {
             tracing::warn!("repaired {:?} ({}) from {}", record.dn.unwrap_or_default(), record.uuid, self.url);

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use replication::link::{Decoder, LinkError, Provider, Request, Response};
+use replication::link::{Decoder, LinkError, Provider, Request};
 use tokio::io::AsyncRead;
 use tokio::net::TcpStream;
 use tokio::task::block_in_place;
@@ -41,23 +41,30 @@ async fn serve<S: AsyncRead>(node: &Node, inbox: &mut Inbox<'_, S>, outbox: &Out
     let identity = setup.identity(node.instance);
     let (mut provider, greeting) = Provider::new(identity.clone(), setup.timing());
     outbox.send(&[greeting]).await?;
-    let (mut commits, mut may_have_more, mut caught_up) = (node.commits(), false, false);
+    let (mut commits, mut may_have_more) = (node.commits(), false);
+    // The node's count of long writes when there was last nothing to send. While it stands, only small changes are due.
+    let mut idle_at = None;
     loop {
         let heartbeat = provider.deadline().map(|deadline| deadline.saturating_sub(node.uptime()));
         tokio::select! {
             biased;
             received = inbox.receive::<Request>() => {
-                received?.1.into_iter().try_for_each(|request| provider.receive(request))?;
+                for request in received?.1 {
+                    idle_at = idle_at.filter(|_| matches!(request, Request::Pull { .. }));
+                    provider.receive(request)?;
+                }
                 may_have_more = true;
             }
             room = outbox.room(), if may_have_more => {
                 commits.mark_unchanged();
                 let mut poll = || provider.poll(&node.store.snapshot()?, node.uptime(), clock::unix_millis());
-                let response = if caught_up { poll() } else { block_in_place(poll) }?;
-                caught_up |= matches!(response, Some(Response::CaughtUp(_)));
+                let long_writes = Some(node.long_writes());
+                let response = if idle_at == long_writes { poll() } else { block_in_place(poll) }?;
                 may_have_more = response.is_some();
                 if may_have_more {
                     room?.send(transport::encode(response.as_slice(), inbox.offer()));
+                } else {
+                    idle_at = long_writes;
                 }
             }
             _ = commits.changed(), if !may_have_more => may_have_more = true,

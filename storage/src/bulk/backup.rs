@@ -32,20 +32,17 @@ pub struct Restore {
 
 pub fn backup(store: &Store, mut out: impl Write, on_progress: OnProgress<'_>) -> Result<()> {
     store.snapshot()?.check_available()?;
-    store.checkpoint()?;
     out.write_all(&[&MAGIC[..], &VERSION.to_be_bytes()].concat()).map_err(BulkError::Write)?;
     let mut encoder = zstd::Encoder::new(out, ZSTD_LEVEL).map_err(BulkError::Write)?;
     encoder.include_checksum(true).map_err(BulkError::Write)?;
     let (mut rows, mut done) = (BufWriter::with_capacity(BUFFER_BYTES, encoder), 0);
-    if let Some(base) = store.base() {
-        base.dump(|table, key, value, total| {
-            done += 1;
-            if done % ROWS_PER_REPORT == 0 {
-                on_progress(Progress { stage: "Backing up", done, total });
-            }
-            write_row(&mut rows, table, key, value).map_err(BulkError::Write)
-        })?;
-    }
+    store.layer().dump(|table, key, value, total| {
+        done += 1;
+        if done % ROWS_PER_REPORT == 0 {
+            on_progress(Progress { stage: "Backing up", done, total: total.max(done) });
+        }
+        write_row(&mut rows, table, key, value).map_err(BulkError::Write)
+    })?;
     rows.into_inner().map_err(io::Error::from).and_then(|encoder| encoder.finish()?.flush()).map_err(BulkError::Write)
 }
 

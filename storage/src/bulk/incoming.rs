@@ -59,7 +59,7 @@ impl Incoming {
         // Each flush freed the pages that it rewrote, which would stay as a quarter of the file.
         let whole = self.folder.join("whole.mdb");
         let mut file = File::options().write(true).create_new(true).mode(0o600).open(&whole)?;
-        store.base().map_or(Ok(()), |base| base.copy_compacted(&mut file))?;
+        store.layer().base().map_or(Ok(()), |base| base.copy_compacted(&mut file))?;
         drop(store);
         // LMDB's lock file names the last transaction of the old data file, which a reader may still have open.
         or_missing(fs::remove_file(self.data_dir.join("lock.mdb")))?;

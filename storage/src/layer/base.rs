@@ -14,12 +14,13 @@ pub(crate) const DATA_FILE: &str = "data.mdb";
 const FORMAT_VERSION: u32 = 1;
 /// Address space only. The file grows as it is used.
 const MAP_BYTES: usize = 1 << 40;
+const NO_ROOM_BYTES: u64 = 4 << 20;
 const MAX_READERS: u32 = 2048;
 /// LMDB keeps a transaction's pages in memory until it commits.
 const LOAD_COMMIT_BYTES: usize = 64 << 20;
 /// The layer's own rows in [`Table::Meta`].
 const VERSION_KEY: &[u8] = b"\0version";
-const LOG_STATE_KEY: &[u8] = b"\0log";
+pub(super) const LOG_STATE_KEY: &[u8] = b"\0log";
 
 #[derive(Clone, Copy, Eq, PartialEq)]
 pub(crate) enum Access {
@@ -46,10 +47,11 @@ impl Base {
     pub(crate) fn open(folder: &Path, access: Access) -> Result<Self> {
         let mut options = EnvOpenOptions::new().read_txn_without_tls();
         options.map_size(MAP_BYTES).max_readers(MAX_READERS).max_dbs(Table::ALL.len() as u32);
-        let read_only = if access == Access::Read { EnvFlags::READ_ONLY } else { EnvFlags::empty() };
+        // A command reads whole tables, but a node reads here and there, and read-ahead makes its writes dearer.
+        let flags = if access == Access::Read { EnvFlags::READ_ONLY } else { EnvFlags::NO_READ_AHEAD };
         // SAFETY: neither flag weakens locking or syncing, and only LMDB, under its own lock file, writes the map's file.
         #[allow(unsafe_code)]
-        let env = unsafe { options.flags(EnvFlags::NO_READ_AHEAD | read_only).open(folder)? };
+        let env = unsafe { options.flags(flags).open(folder)? };
 
         let name = |table: Table| format!("{table:?}");
         let whole = |tables: Vec<_>| tables.try_into().map_err(|_| Error::Damaged("the list of tables"));
@@ -93,6 +95,17 @@ impl Base {
 
     /// One fully synced transaction, in key order.
     pub(super) fn commit(&self, overlay: &Overlay, last_sequence: u64, log_seed: u64) -> Result<()> {
+        // LMDB reports a write that the disk's end cut short as an I/O error. It has overwritten no live page, and the
+        // next attempt writes every page again.
+        let is_full =
+            || rustix::fs::statvfs(self.env.path()).is_ok_and(|disk| disk.f_bavail * disk.f_frsize < NO_ROOM_BYTES);
+        match self.try_commit(overlay, last_sequence, log_seed) {
+            Err(Error::Io(_)) if is_full() => Err(Error::DiskFull),
+            outcome => outcome,
+        }
+    }
+
+    fn try_commit(&self, overlay: &Overlay, last_sequence: u64, log_seed: u64) -> Result<()> {
         let mut txn = self.env.write_txn()?;
         let mut encoded = Vec::new();
         for table in Table::ALL {
@@ -120,26 +133,12 @@ impl Base {
         Ok(txn.commit()?)
     }
 
-    /// Shows `visit` every row of one snapshot, in order, with the number of rows. The log's position is left out, so
-    /// that no log is ever replayed onto a copy.
-    pub(crate) fn dump<E: From<Error>>(
-        &self,
-        mut visit: impl FnMut(Table, &[u8], &[u8], u64) -> std::result::Result<(), E>,
-    ) -> std::result::Result<(), E> {
+    pub(super) fn row_count(&self) -> Result<u64> {
         let (tables, txn) = self.read()?;
-        let total = tables.iter().map(|table| table.len(&txn)).sum::<heed::Result<u64>>().map_err(Error::from)?;
-        for table in Table::ALL {
-            for row in tables[table as usize].iter(&txn).map_err(Error::from)? {
-                let (key, value) = row.map_err(Error::from)?;
-                if (table, key) != (Table::Meta, LOG_STATE_KEY) {
-                    visit(table, key, value, total)?;
-                }
-            }
-        }
-        Ok(())
+        Ok(tables.iter().map(|table| table.len(&txn)).sum::<heed::Result<u64>>()?)
     }
 
-    /// Fills a new environment with the rows of a [`Base::dump`], for as long as `next` says that it gave one.
+    /// Fills a new environment with the rows of a [`super::Layer::dump`], for as long as `next` says that it gave one.
     pub(crate) fn load<E: From<Error>>(
         &self,
         mut next: impl FnMut(&mut RawRow) -> std::result::Result<bool, E>,

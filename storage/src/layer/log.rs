@@ -66,11 +66,9 @@ pub(super) struct Log {
 }
 
 impl Log {
-    /// What the files hold must be in LMDB already.
-    pub(super) fn new(files: [Box<dyn LogFile>; 2], seed: u64) -> Result<Self> {
-        let log = Self { files, reserved: Default::default(), seed };
-        log.clear()?;
-        Ok(log)
+    /// What the files hold must be in LMDB before anything is written to them.
+    pub(super) fn new(files: [Box<dyn LogFile>; 2], seed: u64) -> Self {
+        Self { files, reserved: Default::default(), seed }
     }
 
     pub(super) fn seed(&self) -> u64 {

@@ -126,11 +126,23 @@ impl Layer {
     /// Replays the log into LMDB. `seed` must be random: it keeps records of earlier runs, and text that a client made
     /// to look like one, from passing the checksum.
     pub(crate) fn recover(base: Base, files: [Box<dyn LogFile>; 2], seed: u64, overlay_bytes: u64) -> Result<Self> {
-        let (applied, old_seed) = base.log_state()?;
-        let overlay = Overlay::default();
-        let last = log::replay(&files, applied, old_seed, |sequence, step| overlay.push(sequence, step))?;
-        base.commit(&overlay, last, seed)?;
-        Ok(Self::new(Some(base), Some(Log::new(files, seed)?), last, overlay_bytes))
+        let mut layer = Self::replayed(base, &files, overlay_bytes)?;
+        layer.log = Some(Log::new(files, seed));
+        match layer.flush() {
+            // It serves reads, and takes no write until a flush has succeeded, so the log stays as it is.
+            Err(Error::DiskFull) => {}
+            flushed => flushed.and_then(|()| Ok(layer.log.as_ref().map_or(Ok(()), Log::clear)?))?,
+        }
+        Ok(layer)
+    }
+
+    /// Shows what the log holds beyond LMDB, and changes neither.
+    pub(crate) fn replayed(base: Base, files: &[Box<dyn LogFile>; 2], overlay_bytes: u64) -> Result<Self> {
+        let ((applied, seed), overlay) = (base.log_state()?, Overlay::default());
+        let last = log::replay(files, applied, seed, |sequence, step| overlay.push(sequence, step))?;
+        let layer = Self::new(Some(base), None, last, overlay_bytes);
+        layer.overlays.write().frozen = Some((Arc::new(overlay), last));
+        Ok(layer)
     }
 
     /// Without a log, nothing is durable before a flush. Without a base too, everything stays in memory.
@@ -167,6 +179,33 @@ impl Layer {
 
     pub(crate) fn base(&self) -> Option<&Base> {
         self.base.as_ref()
+    }
+
+    /// Shows `visit` every row of one snapshot as LMDB would hold it, in order, with about the number of rows. The log's
+    /// position is left out, so that no log is ever replayed onto a copy.
+    pub(crate) fn dump<E: From<Error>>(
+        &self,
+        mut visit: impl FnMut(Table, &[u8], &[u8], u64) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let (total, reader, mut encoded) = (self.base().map_or(Ok(0), Base::row_count)?, self.read()?, Vec::new());
+        for table in Table::ALL {
+            if table.holds_sets() {
+                for set in reader.sets(table, &[], &[])? {
+                    let (key, set) = set?;
+                    if let bytes @ [_, ..] = set.encode(&mut encoded)? {
+                        visit(table, &key, bytes, total)?;
+                    }
+                }
+                continue;
+            }
+            for row in reader.rows(table, &[], &[])? {
+                let (key, value) = row?;
+                if (table, &*key) != (Table::Meta, base::LOG_STATE_KEY) {
+                    visit(table, &key, &value, total)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// A snapshot of what is durable.

@@ -199,6 +199,16 @@ impl<'r> Iterator for Sets<'r> {
     }
 }
 
+const PAGE_BYTES: usize = 4096;
+
+/// Reading a row follows a chain of lengths, and would wait for each cache line in turn.
+#[inline]
+fn prefetch(row: &[u8], offset: usize) {
+    (0..(row.len() + 64).min(PAGE_BYTES / 2))
+        .step_by(64)
+        .for_each(|at| prefetch_index::prefetch_index(row, offset + at));
+}
+
 /// Looks up rows by a number. When the numbers rise in small steps it walks a cursor, at a twentieth of the cost.
 pub(crate) struct Seeker<'r> {
     reader: &'r Reader<'r>,
@@ -228,6 +238,7 @@ impl<'r> Seeker<'r> {
         let key = number.to_be_bytes();
         if self.asked.replace(number).is_none_or(|asked| number.wrapping_sub(asked) > Self::NEAR || number < asked) {
             (self.rows, self.row) = (None, self.reader.get(self.table, &key)?.map(|value| (number, value)));
+            self.row.iter().for_each(|(_, value)| prefetch(value, 0));
             return Ok(());
         }
         let rows = match &mut self.rows {
@@ -236,6 +247,8 @@ impl<'r> Seeker<'r> {
         };
         while self.row.as_ref().is_none_or(|&(at, _)| at < number) {
             let Some((key, value)) = rows.next().transpose()? else { break };
+            // Rows that were written in order lie in order, so this fetches one that is two pages on.
+            prefetch(&value, 2 * PAGE_BYTES);
             self.row = Some((crate::keys::id_at(&key, 0)?, value));
         }
         Ok(())

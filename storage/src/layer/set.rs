@@ -48,6 +48,15 @@ impl Set<'_> {
         }
     }
 
+    /// As LMDB would hold it; nothing if it is empty.
+    pub(super) fn encode<'a>(&'a self, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
+        if self.marks.is_none() {
+            return Ok(self.stored);
+        }
+        buffer.clear();
+        encode(self.load()?, buffer).map(|()| &buffer[..])
+    }
+
     pub(crate) fn add_to(&self, union: &mut RoaringBitmap) -> Result<()> {
         match (Stored::of(self.stored), &self.marks) {
             (Stored::Few(ids), None) => union.extend(ids.iter().copied().map(u32::from_le_bytes)),
@@ -100,6 +109,10 @@ pub(super) fn rewrite(old: Option<&[u8]>, history: &Visible, out: &mut Vec<u8>) 
     }
     let mut ids = decode(old.unwrap_or_default())?;
     apply(&mut ids, history);
+    encode(ids, out)
+}
+
+fn encode(mut ids: RoaringBitmap, out: &mut Vec<u8>) -> Result<()> {
     if ids.len() <= FEW as u64 {
         out.extend(ids.iter().flat_map(u32::to_le_bytes));
     } else {

@@ -40,7 +40,9 @@ pub(crate) fn stream_attribute<E>(
 #[inline(always)]
 pub(crate) fn write_string(out: &mut Vec<u8>, parts: &[&[u8]]) {
     write_header(out, OCTET_STRING, parts.iter().map(|part| part.len()).sum());
-    parts.iter().for_each(|part| out.extend_from_slice(part));
+    for part in parts {
+        out.extend_from_slice(part);
+    }
 }
 
 fn length_bytes(length: usize) -> usize {
@@ -51,7 +53,7 @@ fn element_bytes(length: usize) -> usize {
     2 + length_bytes(length) + length
 }
 
-#[inline]
+#[inline(always)]
 fn write_header(out: &mut Vec<u8>, tag: u8, length: usize) {
     if length < 0x80 {
         return out.extend_from_slice(&[tag, length as u8]);

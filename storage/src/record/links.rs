@@ -5,10 +5,12 @@ use std::collections::BTreeSet;
 use replication::{Attribute, KeyKind, Name, Uuid, ValueKey};
 use roaring::RoaringBitmap;
 
-use super::row::{self, Stored};
+use super::row::{self, Row, Stored};
 use crate::keys::{self, Id, Mark};
 use crate::layer::Table;
 use crate::{Result, Snapshot, Transaction};
+
+const SUSPECTS_PER_TURN: usize = 256;
 
 /// What the loaded values of one attribute contribute.
 #[derive(Default)]
@@ -102,15 +104,35 @@ impl Transaction<'_> {
             let Some(old) = self.row(id)? else { continue };
             let before = old.modified_unix_seconds();
             let modified = if raise_timestamp { before.max(self.now_unix_seconds()) } else { before };
-            let suspect = old.is_suspect() || !self.violations(id, &old)?.is_empty();
-            if (modified, suspect) != (before, old.is_suspect()) {
-                let mut bytes = old.bytes().to_vec();
-                row::patch(&mut bytes, modified, suspect);
-                self.out.put(Table::Records, &id.to_be_bytes(), &bytes);
-                self.mark(Mark::Suspect, id, suspect);
+            // Whether it does break the schema is left to whoever asks, or deleting n members would cost n².
+            if modified != before || !old.is_suspect() {
+                self.patch_row(id, &old, modified, true);
                 self.update_modified_term(id, before, modified);
             }
         }
         Ok(())
+    }
+
+    /// Takes the mark from some of the live suspects from `first` on that turn out to be sound, which keeps listing
+    /// conflicts cheap. Returns where to go on.
+    pub fn acquit_suspects(&self, first: u32) -> Result<Option<u32>> {
+        let suspects = self.marked(Mark::Suspect)?;
+        let mut suspects = suspects.range(first..);
+        for id in suspects.by_ref().take(SUSPECTS_PER_TURN) {
+            if let Some(row) = self.row(id)?
+                && self.node(id)?.role.is_live()
+                && self.violations(id, &row)?.is_empty()
+            {
+                self.patch_row(id, &row, row.modified_unix_seconds(), false);
+            }
+        }
+        Ok(suspects.next())
+    }
+
+    fn patch_row(&self, id: Id, old: &Row<'_>, modified_unix_seconds: i64, suspect: bool) {
+        let mut bytes = old.bytes().to_vec();
+        row::patch(&mut bytes, modified_unix_seconds, suspect);
+        self.out.put(Table::Records, &id.to_be_bytes(), &bytes);
+        self.mark(Mark::Suspect, id, suspect);
     }
 }

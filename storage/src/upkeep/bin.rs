@@ -1,6 +1,6 @@
 //! The recycle bin: a deleted record keeps its data until it is purged.
 
-use replication::{Attribute, Fact, Head, KeyKind, Life, Record, Uuid};
+use replication::{Attribute, Csn, Fact, Head, KeyKind, Life, Record, ServerId, Uuid};
 use schema::Dn;
 
 use super::Write;
@@ -79,29 +79,24 @@ impl Transaction<'_> {
         let life = Fact::some(csn, Life::Undeleted);
         let head = Head { life, claim: Fact::some(csn, ()), ..self.touched(csn, options) };
         self.apply(uuid, Record { head, attributes }, None)?;
-        new_rdn.map_or(Ok(()), |rdn| self.give_rdn(id, rdn, options))
+        new_rdn.map_or(Ok(()), |rdn| self.give_rdn(id, rdn, options))?;
+        self.check_all_unique(uuid, &self.whole(id)?.record.attributes)
     }
 
     /// Erases a deleted entry's data. Its name and place stay, so that no old copy can bring it back.
-    pub fn purge(&self, uuid: Uuid, options: Options<'_>) -> Result<()> {
-        self.purge_record(self.known(uuid)?, options)
+    pub fn purge(&self, uuid: Uuid) -> Result<()> {
+        self.purge_record(self.known(uuid)?)
     }
 
-    fn purge_record(&self, id: Id, options: Options<'_>) -> Result<()> {
+    fn purge_record(&self, id: Id) -> Result<()> {
         let stored = self.whole(id)?;
-        let Some((mut deleted, ..)) = stored.record.head.deletion() else {
+        let Some((deleted, ..)) = stored.record.head.deletion() else {
             return Err(Refusal::Unwilling("only a deleted entry can be purged; delete it first").into());
         };
-        if stored.record.attributes.is_empty() {
-            return Ok(());
-        }
-        let csn = self.issue_csn();
-        // A purge voids only what is older than its delete.
-        if stored.record.attributes.values().flat_map(Attribute::csns).any(|written| written >= deleted) {
-            self.delete_record(id, csn, options)?;
-            deleted = csn;
-        }
-        let head = Head { purged: Fact::some(csn, deleted), ..Head::default() };
+        let Some(newest) = stored.record.attributes.values().flat_map(Attribute::csns).max() else { return Ok(()) };
+        // It voids just what this node holds, and writes no new delete, so a concurrent undelete still stands.
+        let before = deleted.max(Csn::ZERO.observe(newest).next(0, ServerId(0)));
+        let head = Head { purged: Fact::some(self.issue_csn(), before), ..Head::default() };
         self.apply(stored.uuid, Record { head, ..Record::default() }, None).map(drop)
     }
 
@@ -123,7 +118,7 @@ impl Transaction<'_> {
                 due.push(keys::id_at(&id, 0)?);
             }
         }
-        due.iter().try_for_each(|&id| self.purge_record(id, Options::default()))?;
+        due.iter().try_for_each(|&id| self.purge_record(id))?;
         Ok(due.len())
     }
 }

@@ -137,7 +137,7 @@ fn a_purged_parent_still_gives_a_late_child_its_dn() {
 fn a_live_entry_can_be_neither_purged_nor_undeleted() {
     let [oslo] = mesh();
     let bob = oslo.uuid(BOB);
-    refusal(oslo.write(|txn| txn.purge(bob, ADMIN)));
+    refusal(oslo.write(|txn| txn.purge(bob)));
     refusal(oslo.try_undelete(bob, None));
     refusal(oslo.try_undelete(replication::Uuid::max(), None));
 }
@@ -159,4 +159,18 @@ fn an_empty_bin_ages_without_a_write() {
     let [oslo] = mesh();
     let ticket = || oslo.store.write(0, |txn| txn.age_bin(60, 100)).1;
     assert_eq!(ticket(), ticket());
+}
+
+#[test]
+fn a_bin_that_empties_during_a_partition_does_not_undo_an_undelete() {
+    let [oslo, lima] = mesh();
+    let bob = oslo.uuid(BOB);
+    oslo.delete(BOB);
+    lima.add_value(BOB, "mail", "b@x");
+    heal(&[&oslo, &lima]);
+    lima.undelete(bob);
+    lima.add_value(BOB, "mail", "later@x");
+    assert_eq!(oslo.write(|txn| txn.age_bin(100, 100)).unwrap(), 1);
+    heal(&[&oslo, &lima]);
+    assert_eq!(oslo.values(BOB, "mail"), ["b@x", "later@x"]);
 }

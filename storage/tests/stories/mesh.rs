@@ -177,7 +177,7 @@ impl Node {
 
     #[track_caller]
     pub fn purge(&self, uuid: Uuid) {
-        self.write(|txn| txn.purge(uuid, ADMIN)).unwrap()
+        self.write(|txn| txn.purge(uuid)).unwrap()
     }
 
     pub fn pull(&self, provider: &Node) {

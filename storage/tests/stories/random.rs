@@ -133,7 +133,7 @@ impl History {
         match choice {
             0..=1 => node.try_undelete(uuid, None),
             2 => node.try_undelete(uuid, Some(name)),
-            3 => node.write(|txn| txn.purge(uuid, ADMIN)),
+            3 => node.write(|txn| txn.purge(uuid)),
             4 => node.try_resolve(uuid, Resolution::Dismiss),
             5 => node.try_resolve(uuid, Resolution::Merge),
             _ => node.try_resolve(uuid, Resolution::Rename(rdn(name))),

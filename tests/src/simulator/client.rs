@@ -200,7 +200,7 @@ impl Request {
                 txn.modify(&dn(at), steps.iter().map(modification).collect(), options)
             }
             Self::Undelete(uuid, to) => txn.undelete(*uuid, to.map(rdn).as_ref(), options),
-            Self::Purge(uuid) => txn.purge(*uuid, options),
+            Self::Purge(uuid) => txn.purge(*uuid),
             Self::Resolve(_, uuid, Settlement::Dismiss) => txn.resolve(*uuid, Resolution::Dismiss, options),
             Self::Resolve(_, uuid, Settlement::Merge) => txn.resolve(*uuid, Resolution::Merge, options),
             Self::Resolve(_, uuid, Settlement::Rename(to)) => txn.resolve(*uuid, Resolution::Rename(rdn(*to)), options),

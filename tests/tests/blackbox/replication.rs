@@ -84,6 +84,15 @@ fn a_refresh_makes_progress_over_connections_that_keep_breaking() {
     assert!(cluster.link(2, 1).connections() > before + 2, "the refresh was never interrupted");
 }
 
+#[test]
+fn an_entry_larger_than_any_connection_carries_still_arrives() {
+    let mut cluster = Cluster::mesh(2);
+    cluster.isolate(1, Proxy::cut);
+    cluster.at(1).add(person("huge").with("description", "x".repeat(500_000)));
+    cluster.link(2, 1).cut_after(64 * 1024);
+    cluster.settle();
+}
+
 /// Over a megabyte, which no compression could bring down to one connection's allowance.
 fn bulky_people() -> Vec<Entry> {
     let mut random = fastrand::Rng::with_seed(1);

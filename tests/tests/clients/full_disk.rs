@@ -50,3 +50,28 @@ fn a_full_disk_refuses_writes_serves_reads_confirms_nothing_and_recovers() {
     wait_until("writes resume", || cluster.ledger().write(&mut admin, &Write::Add(large("after"))).unwrap() == SUCCESS);
     cluster.settle();
 }
+
+#[test]
+fn a_node_that_fills_its_own_disk_can_be_exported_and_recovers() {
+    let mut node = Node::stopped();
+    start_on_small_disk(&mut node);
+    let filler = node.data_dir().join("filler");
+    fs::write(&filler, vec![1; 48 << 20]).unwrap();
+    let (mut admin, ledger) = (node.admin(), dirmesh_tests::Ledger::default());
+    admin.add_all(&base());
+    let mut add = |at: usize| {
+        let entry = person(&format!("p{at}")).with("description", "x".repeat(200_000));
+        ledger.write(&mut admin, &Write::Add(entry)).unwrap()
+    };
+    let taken = (0..1000).position(|at| add(at) != SUCCESS).unwrap();
+    node.wait_for_alarm("full disk");
+    // LMDB resolves the link to the data, so this must run where the disk is mounted.
+    let mut export = Command::new("nsenter");
+    export.args(["--user", "--mount", "--preserve-credentials", "--target", &node.pid().to_string()]);
+    export.arg(node.server().binary()).args(["export", "--config"]).arg(node.config());
+    assert_eq!(dirmesh_tests::run(&mut export).success().matches("\ndn: uid=p").count(), taken);
+
+    fs::remove_file(filler).unwrap();
+    node.wait_for_no_alarm();
+    wait_until("writes resume", || add(taken) == SUCCESS);
+}
