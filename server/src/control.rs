@@ -51,6 +51,14 @@ pub type ReloadRequests = mpsc::Receiver<ReloadRequest>;
 pub enum ControlError {
     #[error("no node is running on {}; start it with `dirmesh serve`", .0.display())]
     NotRunning(PathBuf),
+    #[error("there is no store in {}; correct `data_dir`, or make one with `dirmesh serve` or `import`", .0.display())]
+    NoStore(PathBuf),
+    #[error(
+        "{} belongs to another user, who could not open the files that this would leave; \
+         run the command with `sudo -u {owner}`",
+        data_dir.display()
+    )]
+    NotOwner { data_dir: PathBuf, owner: String },
     #[error("cannot talk to the node: {0}; run the command as the user who runs the node")]
     Io(#[from] io::Error),
     #[error("the node's answer cannot be read: {0}; use the same release of dirmesh as the node")]
@@ -92,8 +100,30 @@ pub fn open_for_reading(setup: &Setup) -> Result<Store, ControlError> {
     Ok(open(&setup.config.data_dir, setup.store.clone())?)
 }
 
-fn open_stopped(setup: &Setup) -> Result<Store, ControlError> {
-    Ok(Store::open(&setup.config.data_dir, setup.store.clone())?)
+/// Never makes a store: one that is missing means a wrong `data_dir` more often than an empty directory.
+pub fn open_stopped(setup: &Setup) -> Result<Store, ControlError> {
+    let data_dir = &setup.config.data_dir;
+    if !Store::exists(data_dir) {
+        return Err(ControlError::NoStore(data_dir.clone()));
+    }
+    check_owner(data_dir)?;
+    Ok(Store::open(data_dir, setup.store.clone())?)
+}
+
+/// For whatever may create files in `data_dir`, since those are their maker's alone.
+pub fn check_owner(data_dir: &Path) -> Result<(), ControlError> {
+    match data_dir.metadata() {
+        Ok(folder) if folder.uid() != rustix::process::geteuid().as_raw() => {
+            Err(ControlError::NotOwner { data_dir: data_dir.into(), owner: sudo_name(folder.uid()) })
+        }
+        _ => Ok(()),
+    }
+}
+
+fn sudo_name(uid: u32) -> String {
+    let (users, uid) = (std::fs::read_to_string("/etc/passwd").unwrap_or_default(), uid.to_string());
+    let line = users.lines().find(|line| line.split(':').nth(2) == Some(&uid));
+    line.and_then(|line| line.split(':').next()).map_or_else(|| format!("'#{uid}'"), String::from)
 }
 
 /// Has the running node carry out the order, or carries it out on the stopped one's store.

@@ -38,6 +38,15 @@ struct Shared {
 }
 
 impl Store {
+    /// False only if the folder surely has no store. Opening reports any other fault.
+    pub fn exists(folder: &Path) -> bool {
+        match folder.join(layer::DATA_FILE).metadata() {
+            // LMDB would make a new store of an empty file.
+            Ok(file) => file.len() > 0,
+            Err(error) => error.kind() != std::io::ErrorKind::NotFound,
+        }
+    }
+
     /// Locks the folder, creating it if need be, and replays its log.
     pub fn open(folder: &Path, settings: Settings) -> Result<Self> {
         let lock = lock(folder)?;

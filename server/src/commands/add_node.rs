@@ -1,5 +1,6 @@
 //! `dirmesh add-node`: the folder for one more node, configured like one that the cluster has.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::net::IpAddr;
 use std::path::{Component, Path, PathBuf};
@@ -10,6 +11,7 @@ use super::CommandResult;
 use super::cluster_folder::{ClusterFolder, FolderError, read};
 use super::init::{self, CA_CERTIFICATE_FILE, CERTIFICATE_FILE, CONFIG_FILE, InitError, KEY_FILE, Ports, shell_word};
 use super::staging::Staging;
+use crate::certificates::Subject;
 use crate::config::{ListenUrl, PeerUrl};
 
 #[derive(clap::Args)]
@@ -38,6 +40,48 @@ struct Sibling {
     config: DocumentMut,
 }
 
+/// What all nodes know together, since an older node's folder lacks the peers that were added after it.
+struct Mesh {
+    peers: Vec<String>,
+    revoked: Vec<String>,
+}
+
+impl Mesh {
+    fn of(cluster: &ClusterFolder, siblings: &[Sibling]) -> Self {
+        let revoked = union(siblings.iter().flat_map(|sibling| setting(&sibling.config, "replication", "revoked")));
+        let is_revoked = |sibling: &&Sibling| {
+            let pem = read(&cluster.dir.join(&sibling.name).join(CERTIFICATE_FILE)).unwrap_or_default();
+            Subject::of_pem(pem.as_bytes()).is_ok_and(|subject| revoked.contains(&subject.fingerprint().to_string()))
+        };
+        let (retired, active): (Vec<_>, Vec<_>) = siblings.iter().partition(is_revoked);
+        let mut peers = union(active.iter().flat_map(|sibling| setting(&sibling.config, "replication", "peers")));
+        for sibling in retired {
+            let (own, host) = (url_of(sibling), format!("ldaps://{}", sibling.name));
+            let is_at_host = |url: &str| *url == host || url.rsplit_once(':').is_some_and(|(start, _)| start == host);
+            peers.retain(|url| Some(url) != own.as_ref() && !is_at_host(url));
+        }
+        Self { peers, revoked }
+    }
+
+    fn apply(self, replication: &mut dyn TableLike, was_alone: bool) {
+        // No list may name a model that ran alone.
+        let own = replication.get("peers").filter(|_| was_alone).map(texts).unwrap_or_default();
+        replication.insert("peers", value(Array::from_iter(union(own.into_iter().chain(self.peers)))));
+        if !self.revoked.is_empty() {
+            replication.insert("revoked", value(Array::from_iter(self.revoked)));
+        }
+    }
+}
+
+fn union(texts: impl Iterator<Item = String>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    texts.filter(|text| seen.insert(text.clone())).collect()
+}
+
+fn setting(config: &DocumentMut, table: &str, key: &str) -> Vec<String> {
+    config.get(table).and_then(|table| table.get(key)).map(texts).unwrap_or_default()
+}
+
 pub fn run(args: &Args) -> CommandResult {
     let cluster = ClusterFolder::open(&args.dir)?;
     let node = args.ports.node(&args.host);
@@ -45,6 +89,7 @@ pub fn run(args: &Args) -> CommandResult {
     let siblings = siblings(&cluster)?;
     let server_id = free_id(&siblings, args.server_id)?;
     let like = args.like.as_deref().map(|name| cluster.node_named(name)).transpose()?;
+    let mesh = like.is_some().then(|| Mesh::of(&cluster, &siblings));
     let candidates = siblings.into_iter().filter(|sibling| like.as_ref().is_none_or(|name| sibling.name == *name));
     let mut model = candidates.max_by_key(|sibling| sibling.server_id).ok_or(FolderError::NoNodes(args.dir.clone()))?;
 
@@ -53,6 +98,12 @@ pub fn run(args: &Args) -> CommandResult {
         let peers = Array::from_iter(url_of(&model));
         table(&mut model.config, "replication")?.insert("peers", value(peers));
     }
+    if let Some(mesh) = mesh {
+        mesh.apply(table(&mut model.config, "replication")?, was_alone);
+    }
+    let has_peer_certificate = !setting(&model.config, "replication", "certificate").is_empty();
+    let replaced = setting(&model.config, "tls", "certificate").pop();
+    let replaced = replaced.filter(|path| has_peer_certificate || path.trim_start_matches("./") != CERTIFICATE_FILE);
     adapt(&mut model.config, &node, server_id, args.read_only)?;
     let own = cluster.authority.issue(&node.name, &node.certified_hosts())?;
     let mut files = vec![
@@ -76,6 +127,14 @@ pub fn run(args: &Args) -> CommandResult {
     writeln!(out, "Wrote {}: server {server_id}, configured like {}.", folder.display(), model.name)?;
     writeln!(out, "Copy the folder to its host, and start it there:")?;
     writeln!(out, "  dirmesh serve --config {}", shell_word(&folder.join(CONFIG_FILE).to_string_lossy()))?;
+    if let Some(path) = replaced {
+        writeln!(
+            out,
+            "{} shows clients {path}, but the new node shows one from the cluster CA. \
+             If clients do not trust that CA, give it a certificate of its own in [tls].",
+            model.name
+        )?;
+    }
     if was_alone {
         writeln!(out, "{} runs alone. Uncomment its [replication] table, and reload it.", model.name)?;
     }
@@ -122,7 +181,9 @@ fn url_of(sibling: &Sibling) -> Option<String> {
 fn adapt(config: &mut DocumentMut, node: &init::Node, server_id: i64, read_only: bool) -> Result<(), String> {
     // Unlike `insert`, this keeps the comment above the key.
     config["server_id"] = value(server_id);
-    let listen = node.listen_urls().map(|url| url.to_string());
+    let sockets =
+        config.get("listen").map(texts).unwrap_or_default().into_iter().filter(|url| url.starts_with("ldapi://"));
+    let listen: Vec<_> = node.listen_urls().map(|url| url.to_string()).into_iter().chain(sockets).collect();
     config["listen"] = value(Array::from_iter(&listen));
     // One node is enough to copy an OpenLDAP provider.
     config.remove("follow");

@@ -23,12 +23,11 @@ pub struct Args {
 pub fn run(args: &Args) -> CommandResult {
     let (setup, mut out) = (Setup::load(&args.node.config)?, io::stdout().lock());
     writeln!(out, "The config is valid.")?;
-    // Opening would create it, perhaps as a user other than the one who will run the node.
-    if !setup.config.data_dir.try_exists().unwrap_or(true) {
+    if !Store::exists(&setup.config.data_dir) {
         return Ok(writeln!(out, "There is no store yet.")?);
     }
     if args.repair {
-        let store = Store::open(&setup.config.data_dir, setup.store.clone())?;
+        let store = control::open_stopped(&setup)?;
         let rows = store.repair()?;
         store.close()?;
         return match rows {

@@ -8,6 +8,7 @@ use storage::bulk::{BulkError, Import, Password, Passwords, Report};
 use super::input::Input;
 use super::progress::{Meter, counted, note};
 use super::{CommandResult, NodeArgs};
+use crate::control;
 use crate::password::{self, MAX_PASSWORD_BYTES, PasswordError};
 use crate::setup::Setup;
 
@@ -30,6 +31,9 @@ pub struct Args {
 
 pub fn run(args: &Args) -> CommandResult {
     let setup = Setup::load(&args.node.config)?;
+    if !args.dry_run {
+        control::check_owner(&setup.config.data_dir)?;
+    }
     let (mut input, meter) = (Input::open(&args.file)?, Meter::new());
     let on_progress = &|progress| meter.show(progress);
     let import = Import { settings: &setup.store, passwords: PASSWORDS, dry_run: args.dry_run, on_progress };

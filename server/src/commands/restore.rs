@@ -8,6 +8,7 @@ use storage::bulk::Restore;
 use super::input::Input;
 use super::progress::{Meter, counted};
 use super::{CommandResult, NodeArgs};
+use crate::control;
 use crate::setup::Setup;
 
 #[derive(clap::Args)]
@@ -27,6 +28,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> CommandResult {
     let setup = Setup::load(&args.node.config)?;
+    control::check_owner(&setup.config.data_dir)?;
     let (mut input, meter) = (Input::open(&args.file)?, Meter::new());
     let entries = Restore { force: args.force, new_cluster: args.new_cluster }
         .run(&mut input.file, &setup.config.data_dir, &setup.store, &|progress| meter.show(progress))

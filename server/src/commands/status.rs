@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use replication::link::PeerState;
 use serde::Serialize;
 
+use super::progress::note;
 use super::{CommandResult, NodeArgs};
 use crate::config::Config;
 use crate::control::{self, Request};
@@ -38,7 +39,15 @@ struct Answer {
 }
 
 pub fn run(args: &Args) -> CommandResult {
-    let data_dir = Config::load(&args.node.config)?.data_dir;
+    let data_dir = match Config::load(&args.node.config) {
+        Ok(config) => config.data_dir,
+        // The node runs on the config that it last applied.
+        Err(error) => {
+            let Some(data_dir) = Config::data_dir_in(&args.node.config) else { return Err(error.into()) };
+            note(format_args!("warning: the node cannot reload or restart with this config: {error}"));
+            data_dir
+        }
+    };
     // First, since it can take seconds, by which the status would be old.
     let cluster = args.cluster.then(|| control::ask(&data_dir, &Request::Survey)).transpose()?;
     let answer = Answer { status: control::ask(&data_dir, &Request::Status)?, cluster };

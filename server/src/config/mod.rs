@@ -76,6 +76,11 @@ impl Config {
         check::config(Source::read(file)?)
     }
 
+    /// For a file that does not load.
+    pub fn data_dir_in(file: &Path) -> Option<PathBuf> {
+        Source::read(file).ok()?.data_dir()
+    }
+
     /// Reads `text` as if it were in `file`.
     pub fn parse(file: &Path, text: &str) -> Result<Self, ConfigError> {
         check::config(Source::new(file, text)?)

@@ -67,6 +67,16 @@ impl Source {
         })
     }
 
+    /// Line by line, so that a fault anywhere else does not matter, even one of syntax.
+    pub(super) fn data_dir(&self) -> Option<PathBuf> {
+        #[derive(serde::Deserialize)]
+        struct Line {
+            data_dir: PathBuf,
+        }
+        let line = self.text.lines().find_map(|line| toml::from_str::<Line>(line).ok())?;
+        Some(self.folder.join(line.data_dir))
+    }
+
     pub(super) fn line_at(&self, span: Range<usize>) -> usize {
         line_of(self.text.as_bytes(), span.start)
     }

@@ -12,15 +12,41 @@ pub(super) const CLASS: &str = "alias";
 const POINTER: &str = "aliasedObjectName";
 const MAX_HOPS: usize = 16;
 
-/// The entry that the base of a search leads to.
-pub(super) fn resolve_base(snapshot: &Snapshot<'_>, who: &Actor, base: Dn) -> Result<Dn> {
-    match snapshot.lookup(&base)? {
-        Some(entry) if is_alias(who, &entry)? => follow(snapshot, who, entry)?.ok_or_else(|| {
-            let text = "the alias names no entry, or leads in a circle; correct its `aliasedObjectName`";
-            Failure::new(ResultCode::ALIAS_PROBLEM, text).matching(base.text())
-        }),
-        _ => Ok(base),
+/// The name that the base of a search leads to, through aliases at it or above it.
+pub(super) fn resolve_base(snapshot: &Snapshot<'_>, who: &Actor, mut base: Dn) -> Result<Dn> {
+    let (schema, mut first, mut hops) = (snapshot.schema(), None, 0);
+    while let Some((name, alias)) = nearest_alias(snapshot, who, &base)? {
+        let below: String = (0..base.depth() - name.depth()).flat_map(|level| [base.rdn_text(level), ","]).collect();
+        let first = first.get_or_insert(name);
+        match target(snapshot, &alias)? {
+            Some(target) if hops < MAX_HOPS && who.lookup(snapshot, &target)?.is_some() => {
+                base = schema.parse_dn((below + target.text()).as_bytes())?;
+            }
+            _ => {
+                let text = "the alias names no entry, or leads in a circle; correct its `aliasedObjectName`";
+                return Err(Failure::new(ResultCode::ALIAS_PROBLEM, text).matching(first.text()));
+            }
+        }
+        hops += 1;
     }
+    Ok(base)
+}
+
+/// The lowest entry that the client sees at or above `dn`, if that is an alias.
+fn nearest_alias<'s>(snapshot: &'s Snapshot<'_>, who: &Actor, dn: &Dn) -> Result<Option<(Dn, Entry<'s>)>> {
+    let suffix = &snapshot.settings().suffix;
+    for name in std::iter::successors(Some(dn.clone()), Dn::parent).take_while(|name| name.is_within(suffix)) {
+        if let Some(entry) = who.lookup(snapshot, &name)? {
+            return Ok(is_alias(who, &entry)?.then_some((name, entry)));
+        }
+    }
+    Ok(None)
+}
+
+fn target(snapshot: &Snapshot<'_>, alias: &Entry<'_>) -> Result<Option<Dn>> {
+    let schema = snapshot.schema();
+    let pointer = schema.description(POINTER.as_bytes())?;
+    Ok(alias.values(&pointer)?.first().and_then(|name| schema.parse_dn(name).ok()))
 }
 
 /// One that the client cannot read as such is an ordinary entry.
@@ -30,10 +56,8 @@ pub(super) fn is_alias(who: &Actor, entry: &Entry<'_>) -> Result<bool> {
 
 /// Where a chain of aliases ends, if it does.
 pub(super) fn follow<'s>(snapshot: &'s Snapshot<'_>, who: &Actor, mut alias: Entry<'s>) -> Result<Option<Dn>> {
-    let schema = snapshot.schema();
-    let pointer = schema.description(POINTER.as_bytes())?;
     for _ in 0..MAX_HOPS {
-        let Some(dn) = alias.values(&pointer)?.first().and_then(|name| schema.parse_dn(name).ok()) else { break };
+        let Some(dn) = target(snapshot, &alias)? else { break };
         match who.lookup(snapshot, &dn)? {
             Some(next) if is_alias(who, &next)? => alias = next,
             found => return Ok(found.map(|_| dn)),

@@ -44,7 +44,7 @@ impl Client {
         if !is_equal && !entry.matches(&Filter::present(schema, name), &view)? {
             return Err(Refusal::NoSuchAttribute(description.text().into()).into());
         }
-        if is_equal || !is_password(&description) || password::is_hashed(&request.value) {
+        if is_equal || !is_password(&description) || !password::is_clear(&request.value) {
             answer(out, id, is_equal);
             return Ok(Started::Done);
         }

@@ -40,6 +40,7 @@ pub struct Client {
     must_change: bool,
     /// That of the last operation.
     actor: Option<Arc<Actor>>,
+    account: budget::Account,
     searches: search::Searches,
     updates: update::Updates,
 }
@@ -59,6 +60,7 @@ struct Context<'a> {
     setup: &'a Arc<Setup>,
     id: MessageId,
     request_bytes: usize,
+    account: budget::Account,
     /// The connection's, unless a control names another.
     identity: Arc<Actor>,
     controls: Controls,
@@ -68,7 +70,16 @@ struct Context<'a> {
 impl Client {
     pub fn new(node: Arc<Node>, channel: Channel) -> Self {
         let identity = Arc::new(Identity::Anonymous);
-        Self { node, channel, identity, must_change: false, actor: None, searches: Default::default(), updates: Default::default() }
+        Self {
+            node,
+            channel,
+            identity,
+            must_change: false,
+            actor: None,
+            account: Default::default(),
+            searches: Default::default(),
+            updates: Default::default(),
+        }
     }
 
     /// Empty for an anonymous client.
@@ -129,7 +140,8 @@ impl Client {
         };
         let route = Route { address: self.channel.address, is_private: self.channel.is_private };
         let identity = Actor::current(&mut self.actor, &setup.access, &identity, route, &self.node.store)?;
-        let context = Context { setup, id: request.id, request_bytes: bytes, trail, identity, controls };
+        let account = self.account.clone();
+        let context = Context { setup, id: request.id, request_bytes: bytes, account, trail, identity, controls };
         match request.operation {
             Operation::Search(search) => self.search(context, search, out),
             Operation::Compare(compare) => self.compare(context, compare, out),

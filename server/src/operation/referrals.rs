@@ -6,6 +6,7 @@ use storage::{Entry, Snapshot};
 
 use super::{Failure, Result};
 use crate::access::Actor;
+use crate::protocol::Scope;
 
 pub(super) const CLASS: &str = "referral";
 
@@ -13,6 +14,21 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'=').remove(b',').remove(b'
 
 /// Fails with a referral if `dn` is at or below a referral entry. Says whether there may be any elsewhere.
 pub(super) fn check(snapshot: &Snapshot<'_>, who: &Actor, dn: &Dn) -> Result<bool> {
+    refer(snapshot, who, dn, "")
+}
+
+/// The same for the base of a search, whose URLs must state the scope (RFC 3296 section 5.3).
+pub(super) fn check_base(snapshot: &Snapshot<'_>, who: &Actor, base: &Dn, scope: Scope) -> Result<bool> {
+    let query = match scope {
+        Scope::Base => "??base",
+        Scope::OneLevel => "??one",
+        Scope::Subtree => "??sub",
+        Scope::Children => "??subordinate",
+    };
+    refer(snapshot, who, base, query)
+}
+
+fn refer(snapshot: &Snapshot<'_>, who: &Actor, dn: &Dn, query: &str) -> Result<bool> {
     if !snapshot.may_have_class(CLASS)? {
         return Ok(false);
     }
@@ -22,7 +38,7 @@ pub(super) fn check(snapshot: &Snapshot<'_>, who: &Actor, dn: &Dn) -> Result<boo
         let Some(entry) = snapshot.lookup(ancestor)? else { break };
         if is_referral(who, &entry)? {
             let below: String = (0..levels).flat_map(|level| [dn.rdn_text(level), ","]).collect();
-            let urls = urls(snapshot, &entry, &below, "")?;
+            let urls = urls(snapshot, &entry, &below, query)?;
             if !urls.is_empty() {
                 return Err(Failure::referral(urls, "another server holds this entry").matching(ancestor.text()));
             }

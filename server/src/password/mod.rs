@@ -24,6 +24,12 @@ pub use self::pool::Pool;
 /// A longer password is never hashed, and never verifies.
 pub const MAX_PASSWORD_BYTES: usize = 4096;
 
+/// Other servers' schemes, which never verify here. Hashing such a value would make its text a working password.
+const FOREIGN_SCHEMES: &str = "SASL KERBEROS K5KEY UNIX RADIUS APR1 BSDMD5 NS-MTA-MD5 LANMAN NT NTLM BCRYPT SCRYPT \
+    PKCS5S2 GOST_YESCRYPT PBKDF2-HMAC-SHA256 PBKDF2-HMAC-SHA512 ARGON2I ARGON2D ARGON2ID SHA1 SSHA1 SHA224 SSHA224 \
+    SHA-256 SHA-384 SHA-512 SSHA-256 SSHA-384 SSHA-512 SCRAM-SHA-1 SCRAM-SHA-256 SCRAM-SHA-512 TOTP1 TOTP256 TOTP512 \
+    TOTP1ANDPW TOTP256ANDPW TOTP512ANDPW AES AES256 DES 3DES RC4 BLOWFISH";
+
 /// Tools differ on padding, so it is optional when reading.
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &alphabet::STANDARD,
@@ -45,6 +51,12 @@ pub enum PasswordError {
 /// Whether `value` starts with a `{SCHEME}`, known or not.
 pub fn is_hashed(value: &[u8]) -> bool {
     split_scheme(value).is_some()
+}
+
+/// Whether a client that sends `value` means a password, as with `{my}pass`, and not a scheme of some LDAP server.
+pub fn is_clear(value: &[u8]) -> bool {
+    let is_foreign = |name: &[u8]| FOREIGN_SCHEMES.split(' ').any(|known| name.eq_ignore_ascii_case(known.as_bytes()));
+    split_scheme(value).is_none_or(|(name, _)| Scheme::named(name).is_none() && !is_foreign(name))
 }
 
 /// Whether some password could verify against `value`.

@@ -7,7 +7,7 @@ use heed::types::Bytes as Raw;
 use heed::{CommitOrAbort, CompactionOption, Database, Env, EnvFlags, EnvOpenOptions, PutFlags, RoTxn, WithoutTls};
 
 use super::overlay::{self, Overlay};
-use super::{Table, set};
+use super::{Table, length, set};
 use crate::{Error, Result};
 
 pub(crate) const DATA_FILE: &str = "data.mdb";
@@ -52,6 +52,10 @@ impl Base {
         // SAFETY: neither flag weakens locking or syncing, and only LMDB, under its own lock file, writes the map's file.
         #[allow(unsafe_code)]
         let env = unsafe { options.flags(flags).open(folder)? };
+        // A reader comes after a writer, which has checked, and which may be changing the file now.
+        if access == Access::Write {
+            length::check(&File::open(folder.join(DATA_FILE))?)?;
+        }
 
         let name = |table: Table| format!("{table:?}");
         let whole = |tables: Vec<_>| tables.try_into().map_err(|_| Error::Damaged("the list of tables"));
@@ -174,6 +178,11 @@ impl Base {
     pub(crate) fn copy_compacted(&self, file: &mut File) -> Result<()> {
         self.env.copy_to_file(file, CompactionOption::Enabled)?;
         Ok(file.sync_all()?)
+    }
+
+    #[cfg(test)]
+    pub(super) fn raw(&self) -> (&Env<WithoutTls>, Database<'static, Raw, Raw>) {
+        (&self.env, self.tables[Table::Records as usize])
     }
 
     pub(crate) fn size_bytes(&self) -> Result<u64> {

@@ -5,6 +5,7 @@
 //! go on into a new overlay and the other log file. A log file is reused only after its overlay is in LMDB.
 
 mod base;
+mod length;
 mod log;
 mod overlay;
 mod reader;

@@ -211,3 +211,24 @@ fn a_mistake_changes_no_file() {
     fs::copy(site.file(1, "node.key"), site.folder.path().join("ca.key")).unwrap();
     assert!(site.add_node(3, &[]).failure().contains("not the key of a CA"));
 }
+
+#[test]
+fn a_node_like_an_older_one_gets_later_peers_but_no_revoked_one() {
+    let site = Site::init(2);
+    site.add_node(3, &[]).success();
+    let printed = run(dirmesh("fingerprint").arg(site.file(2, "node.crt"))).success();
+    let key = printed.split_whitespace().find(|word| word.starts_with("key:")).unwrap();
+    site.edit(3, |config| {
+        config["replication"].as_table_mut().unwrap().insert("revoked".into(), vec![key].into());
+    });
+    site.edit(1, |config| {
+        config["listen"].as_array_mut().unwrap().push("ldapi://ldap.sock".into());
+        config["tls"]["certificate"] = "public.crt".into();
+    });
+    assert!(site.add_node(4, &["--like", &host(1)]).success().contains("public.crt"));
+    let config = site.config(4);
+    let peers = [1, 3, 4].map(|id| format!("ldaps://{}:{}", host(id), site.ports[1].number()));
+    assert_eq!(config["replication"]["peers"], peers.to_vec().into());
+    assert_eq!(config["replication"]["revoked"], vec![key].into());
+    assert!(config["listen"].to_string().contains("ldapi://ldap.sock"));
+}

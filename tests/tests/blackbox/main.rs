@@ -35,5 +35,6 @@ mod replication;
 mod sasl;
 mod search_controls;
 mod sessions;
+mod slips;
 mod unique;
 mod write_controls;

@@ -177,6 +177,8 @@ fn a_referral_sends_clients_on_until_it_is_deleted() {
     let mut admin = node.admin();
     let referred = admin.ldap().delete(&format!("cn=a b,{}", far.dn)).unwrap();
     assert_eq!((referred.rc, referred.refs), (10, vec!["ldap://far.invalid/cn=a%20b,o=far".to_owned()]));
+    let referred = admin.ldap().search(&far.dn, Scope::OneLevel, "(cn=*)", ["1.1"]).unwrap().1;
+    assert_eq!((referred.rc, referred.refs), (10, vec!["ldap://far.invalid/o=far??one".to_owned()]));
     assert_eq!(admin.rename(&person_dn("ada"), "uid=ada", Some(&far.dn)), Code(71));
 
     assert_eq!(admin.ldap().with_controls(ManageDsaIt).delete(&far.dn).unwrap().rc, 0);

@@ -54,7 +54,8 @@ impl Matches {
         if has_aliases && request.deref != Deref::InSearching {
             base = aliases::resolve_base(snapshot, &identity, base)?;
         }
-        let refers = !context.controls.manage_referrals && referrals::check(snapshot, &identity, &base)?;
+        let refers =
+            !context.controls.manage_referrals && referrals::check_base(snapshot, &identity, &base, request.scope)?;
         identity.check_base(snapshot, &base)?;
         context.controls.check_assertion(&identity, || snapshot.find(&base))?;
 

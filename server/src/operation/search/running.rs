@@ -12,13 +12,17 @@ use super::sort::Sorter;
 use crate::access::Identity;
 use crate::operation::budget::Lease;
 use crate::operation::{Context, Failure, Result};
-use crate::protocol::{Control, MessageId, ResultCode, Search, response};
+use crate::protocol::{Control, Filter, MessageId, ResultCode, Search, response};
 
 /// A slice ends once it has written this much.
 pub const SLICE_BYTES: usize = 128 << 10;
 /// Or once it has kept other connections waiting this long.
 const SLICE_TIME: Duration = Duration::from_millis(2);
 const CANDIDATES_PER_CLOCK_READ: u32 = 16;
+/// A request's values are held as sent, as normalized, and once more where there are referrals or aliases.
+const COPIES: usize = 3;
+/// What a term takes in all of those, besides its value.
+const TERM_BYTES: usize = 512;
 
 pub struct Running {
     id: MessageId,
@@ -32,6 +36,8 @@ pub struct Running {
     deadline: Option<Instant>,
     effort: Effort,
     request_bytes: usize,
+    /// What the decoded request takes. Only a search that will be charged works it out.
+    decoded_bytes: usize,
     lease: Lease,
     pub(super) result_controls: Vec<Control>,
     /// What the request for the next page must repeat.
@@ -64,7 +70,8 @@ impl Running {
             deadline: None,
             effort: Effort::default(),
             request_bytes: context.request_bytes,
-            lease: Lease::default(),
+            decoded_bytes: 0,
+            lease: context.account.lease(),
             result_controls: sort_result.into_iter().collect(),
             paged_request: None,
         }
@@ -79,6 +86,10 @@ impl Running {
             max_time = max_time.min(Duration::from_secs(request.time_limit_seconds.into()));
         }
         (self.id, self.deadline) = (context.id, Instant::now().checked_add(max_time));
+        if page_size.is_some() || self.sorter.is_some() {
+            let terms = terms(&request.filter) + request.attributes.len() + self.shape.terms();
+            self.decoded_bytes = self.decoded_bytes.max(terms * TERM_BYTES + COPIES * context.request_bytes);
+        }
         match page_size {
             Some(size) => {
                 self.page_left = max_entries.min(size as usize);
@@ -100,9 +111,9 @@ impl Running {
         &self.matches.identity
     }
 
-    /// Charges what it holds to the budget. A decoded filter is many times the size of its encoding.
+    /// Charges what it holds to the budget.
     pub(super) fn charge(&mut self) -> Result<()> {
-        self.lease.cover(self.matches.size_bytes() + 32 * self.request_bytes)
+        self.lease.cover(self.matches.size_bytes() + self.decoded_bytes)
     }
 
     pub(super) fn slice(&mut self, snapshot: &Snapshot<'_>, out: &mut Vec<u8>) -> Result<Progress> {
@@ -156,5 +167,15 @@ impl Running {
             self.charge()?;
         }
         Ok(())
+    }
+}
+
+/// The decoder has bounded the depth.
+fn terms(filter: &Filter) -> usize {
+    1 + match filter {
+        Filter::And(parts) | Filter::Or(parts) => parts.to_vec().into_iter().map(terms).sum(),
+        Filter::Not(inner) => terms(inner),
+        Filter::Substrings(pattern) => pattern.substrings.len(),
+        _ => 0,
     }
 }

@@ -18,6 +18,10 @@ impl Shape {
         Self { selection: Selection::new(schema, names, request.types_only), matched_values }
     }
 
+    pub fn terms(&self) -> usize {
+        self.matched_values.as_ref().map_or(0, Vec::len)
+    }
+
     /// Appends one whole entry, or on failure nothing.
     #[inline]
     pub fn write(

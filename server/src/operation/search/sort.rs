@@ -70,7 +70,7 @@ impl Sorter {
             Err((code, attribute)) => return Ok((None, Some(sort_response(code, Some(attribute))))),
         };
         let window = view.zip(keys.first()).map(|(view, key)| Window::new(schema, view, key)).transpose()?;
-        let (rows, strings, forms, lease) = Default::default();
+        let ((rows, strings, forms), lease) = (Default::default(), context.account.lease());
         let sorter = Self { keys, window, rows, strings, forms, is_complete: false, lease, _admission: admit()? };
         Ok((Some(Box::new(sorter)), Some(sort_response(ResultCode::SUCCESS, None))))
     }

@@ -10,7 +10,7 @@ use crate::config::PasswordPolicy;
 use crate::node::Node;
 use crate::operation::passwords::Hashes;
 use crate::operation::{Failure, Result};
-use crate::password::is_hashed;
+use crate::password::is_clear;
 use crate::protocol::ResultCode;
 
 /// Each one costs a slow hash, now and in every bind that fails.
@@ -92,7 +92,7 @@ fn stored(node: &Node, dn: &Dn, description: &str) -> Result<Hashes> {
 
 fn clear_values(attribute: &mut Attribute) -> Vec<&mut Bytes> {
     match is_password(&attribute.description) {
-        true => attribute.values.iter_mut().filter(|value| !is_hashed(value)).collect(),
+        true => attribute.values.iter_mut().filter(|value| is_clear(value)).collect(),
         false => Vec::new(),
     }
 }

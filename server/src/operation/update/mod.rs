@@ -76,7 +76,7 @@ impl Client {
         success: Success,
         out: &mut Vec<u8>,
     ) -> Result<Started> {
-        let Context { setup, id, request_bytes, trail, identity, controls } = context;
+        let Context { setup, id, request_bytes, trail, identity, controls, .. } = context;
         if let Some(trail) = &trail {
             trail.resolve(&setup.store.schema, &dn, identity.dn());
         }

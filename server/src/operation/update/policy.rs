@@ -12,7 +12,7 @@ use crate::node::Node;
 use crate::operation::login::advised;
 use crate::operation::passwords::find;
 use crate::operation::{Failure, Result};
-use crate::password::is_hashed;
+use crate::password::is_clear;
 use crate::policy::{Account, CHANGED_TIME, Change, LOCKED_TIME, RESET, earlier_hashes};
 use crate::protocol::ResultCode;
 use crate::protocol::controls::PolicyError;
@@ -33,7 +33,7 @@ impl Update {
         let refuse = |error, text: &str| {
             Err(advised(Failure::new(ResultCode::CONSTRAINT_VIOLATION, text), error, self.controls.password_policy))
         };
-        let (hashed, mut clear): (Vec<_>, Vec<_>) = self.new_passwords().partition(|value| is_hashed(value));
+        let (hashed, mut clear): (Vec<_>, Vec<_>) = self.new_passwords().partition(|value| !is_clear(value));
         if let Action::SetPassword { new, .. } = &self.action {
             clear.push(new);
         }

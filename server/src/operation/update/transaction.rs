@@ -27,7 +27,7 @@ impl Client {
         if self.updates.transaction.is_some() {
             return Err(Failure::unwilling("this connection already has a transaction; commit or abort it first"));
         }
-        let (identifier, mut lease) = (context.id.to_string().into_bytes(), Lease::default());
+        let (identifier, mut lease) = (context.id.to_string().into_bytes(), context.account.lease());
         lease.cover(size_of::<Open>())?;
         response::extended(out, context.id, &Outcome::SUCCESS, None, Some(&identifier));
         self.updates.transaction = Some(Box::new(Open { identifier, updates: Vec::new(), request_bytes: 0, lease }));
