@@ -67,7 +67,8 @@ impl Settings {
     pub fn may_reach_far(&self, change: &Record) -> bool {
         let head = &change.head;
         let placed_anew = head.created.is_none() && (head.rdn.is_some() || head.parent.is_some());
-        let clears_group = change.attributes.iter().any(|(name, attribute)| attribute.cleared.is_some() && self.is_link(name));
+        let clears_group =
+            change.attributes.iter().any(|(name, attribute)| attribute.cleared.is_some() && self.is_link(name));
         placed_anew || clears_group || head.life.is_some() || head.purged.is_some()
     }
 }

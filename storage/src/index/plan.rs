@@ -48,7 +48,7 @@ impl Snapshot<'_> {
         let index = self.catalog.indexed(b"objectClass").and_then(|indexed| indexed.whole(IndexKind::Equality));
         let Some(number) = index else { return Ok(true) };
         for class in self.schema().class(name.as_bytes()).iter().flat_map(|class| &class.family) {
-            if self.rows.set(Table::Index, &Bytes::concat(&[&number, &bounded(class.as_bytes())]))?.estimate() > 0 {
+            if self.is_occupied(Table::Index, Bytes::concat(&[&number, &bounded(class.as_bytes())]))? {
                 return Ok(true);
             }
         }

@@ -10,8 +10,10 @@ mod log;
 mod overlay;
 mod reader;
 mod set;
+mod table;
 #[cfg(test)]
 mod tests;
+mod writer;
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -19,65 +21,16 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 pub(crate) use base::{Access, Base, DATA_FILE, RawRow};
-use log::{Log, Step};
+use log::Log;
 pub(crate) use log::{LogFile, open_log_files};
-use overlay::{Op, Overlay};
+use overlay::Overlay;
 use parking_lot::{Condvar, Mutex, RwLock};
-pub(crate) use reader::{Reader, Seeker, Slice};
+pub(crate) use reader::{Reader, Seeker, Slice, Version};
 pub(crate) use set::Set;
+pub(crate) use table::Table;
+pub(crate) use writer::Writer;
 
 use crate::{Error, Result};
-
-/// A table holds either plain values or, where it says so, sets of entry ids.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub(crate) enum Table {
-    Meta,
-    Records,
-    Uuids,
-    Values,
-    ValueChanges,
-    Changes,
-    Buckets,
-    Nodes,
-    ChildCounts,
-    BoundLiterals,
-    Bin,
-    /// Sets.
-    Tree,
-    /// Sets.
-    Links,
-    /// Sets.
-    Index,
-    /// Sets.
-    Marked,
-}
-
-impl Table {
-    pub(crate) const ALL: [Self; 15] = {
-        use Table::*;
-        [
-            Meta,
-            Records,
-            Uuids,
-            Values,
-            ValueChanges,
-            Changes,
-            Buckets,
-            Nodes,
-            ChildCounts,
-            BoundLiterals,
-            Bin,
-            Tree,
-            Links,
-            Index,
-            Marked,
-        ]
-    };
-
-    pub(crate) fn holds_sets(self) -> bool {
-        self >= Self::Tree
-    }
-}
 
 /// Names a write, so that its caller can wait until it is durable.
 #[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
@@ -86,6 +39,8 @@ pub struct Ticket(u64);
 pub(crate) struct Layer {
     base: Option<Base>,
     log: Option<Log>,
+    /// Tells the layer from any other in this process, if all changes to its content come through it.
+    number: Option<u64>,
     /// An overlay is frozen once its writes have taken this much of the log.
     overlay_bytes: u64,
     // Locks are taken in the order of these fields.
@@ -128,7 +83,7 @@ impl Layer {
     /// to look like one, from passing the checksum.
     pub(crate) fn recover(base: Base, files: [Box<dyn LogFile>; 2], seed: u64, overlay_bytes: u64) -> Result<Self> {
         let mut layer = Self::replayed(base, &files, overlay_bytes)?;
-        layer.log = Some(Log::new(files, seed));
+        (layer.log, layer.number) = (Some(Log::new(files, seed)), Some(next_number()));
         match layer.flush() {
             // It serves reads, and takes no write until a flush has succeeded, so the log stays as it is.
             Err(Error::DiskFull) => {}
@@ -154,6 +109,7 @@ impl Layer {
     fn new(base: Option<Base>, log: Option<Log>, last_sequence: u64, overlay_bytes: u64) -> Self {
         let position = Position { last_sequence, ..Position::default() };
         Self {
+            number: base.is_none().then(next_number),
             base,
             log,
             overlay_bytes,
@@ -220,7 +176,9 @@ impl Layer {
         let sequence = sequence();
         let active = (writing || !overlays.active.is_empty()).then(|| overlays.active.clone());
         let frozen = overlays.frozen.as_ref().map(|(overlay, _)| overlay.clone());
-        Ok(Reader::new(self.base.as_ref().map(Base::read).transpose()?, [active, frozen], sequence))
+        // The writer's view changes under it, and so does LMDB when another process has the log.
+        let layer = self.number.filter(|_| !writing);
+        Ok(Reader::new(self.base.as_ref().map(Base::read).transpose()?, [active, frozen], sequence, layer))
     }
 
     /// Runs `work` as the only writer. If it fails, it leaves no trace. Either way, its outcome may rest on writes that
@@ -383,37 +341,7 @@ impl Layer {
     }
 }
 
-/// Makes the changes of one write. The reader that comes with it sees them at once.
-pub(crate) struct Writer {
-    overlay: Arc<Overlay>,
-    sequence: u64,
-    /// What goes into the log, and what is undone if the write does not get that far.
-    steps: RefCell<Vec<u8>>,
-}
-
-impl Writer {
-    pub(crate) fn put(&self, table: Table, key: &[u8], value: &[u8]) {
-        self.step(Step { table, key, op: Op::Put(value) });
-    }
-
-    pub(crate) fn delete(&self, table: Table, key: &[u8]) {
-        self.step(Step { table, key, op: Op::Delete });
-    }
-
-    /// Puts `id` into the set, or takes it out.
-    pub(crate) fn mark(&self, table: Table, key: &[u8], id: u32, member: bool) {
-        self.step(Step { table, key, op: Op::Mark(id, member) });
-    }
-
-    fn step(&self, step: Step<'_>) {
-        step.encode(&mut self.steps.borrow_mut());
-        self.overlay.push(self.sequence, step);
-    }
-}
-
-/// Undoing here covers a panic too.
-impl Drop for Writer {
-    fn drop(&mut self) {
-        log::steps(self.steps.get_mut()).for_each(|step| self.overlay.pop(step.table, step.key));
-    }
+fn next_number() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }

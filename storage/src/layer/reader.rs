@@ -17,7 +17,11 @@ pub(crate) struct Reader<'l> {
     /// The newer first.
     overlays: [Option<Arc<Overlay>>; 2],
     sequence: u64,
+    layer: Option<u64>,
 }
+
+/// Two readers with the same version show the same rows.
+pub(crate) type Version = (u64, u64);
 
 /// A key or a value, wherever it lies.
 #[derive(Clone)]
@@ -41,8 +45,13 @@ impl<'l> Reader<'l> {
         base: Option<(&'l Tables, RoTxn<'l, WithoutTls>)>,
         overlays: [Option<Arc<Overlay>>; 2],
         sequence: u64,
+        layer: Option<u64>,
     ) -> Self {
-        Self { base, overlays, sequence }
+        Self { base, overlays, sequence, layer }
+    }
+
+    pub(crate) fn version(&self) -> Option<Version> {
+        self.layer.map(|layer| (layer, self.sequence))
     }
 
     pub(crate) fn get(&self, table: Table, key: &[u8]) -> Result<Option<Slice<'_>>> {

@@ -240,7 +240,11 @@ fn a_long_run_reads_like_an_ordered_map() {
 }
 
 fn put(layer: &Layer) -> Result<()> {
-    layer.write(|_, writer| Ok(writer.put(Table::Records, &[0; 4], b"value"))).0
+    let work = |_: Reader<'_>, writer: &Writer| {
+        writer.put(Table::Records, &[0; 4], b"value");
+        Ok(())
+    };
+    layer.write(work).0
 }
 
 #[test]

@@ -88,7 +88,8 @@ impl Snapshot<'_> {
         // Nearly always the first rows settle it. The set costs more to load, but has no removed values to pass over.
         for (seen, row) in self.value_rows(id, &large.name, &[])?.enumerate() {
             if seen == FIRST_ROWS {
-                let (members, mut count) = (self.rows.set(Table::Links, &keys::members(id, &large.name))?.load()?, texts);
+                let (members, mut count) =
+                    (self.rows.set(Table::Links, &keys::members(id, &large.name))?.load()?, texts);
                 let _ = self.visit_dns(&members, |_| {
                     count += 1;
                     if count < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
@@ -258,11 +259,11 @@ impl Snapshot<'_> {
 
     fn remembered(&self, key: &[&[u8]], work: impl FnOnce() -> Result<RoaringBitmap>) -> Result<Rc<RoaringBitmap>> {
         let key = Bytes::concat(key);
-        if let Some(ids) = self.cache.borrow().memberships.get(&key) {
+        if let Some(ids) = self.cache().memberships.get(&key) {
             return Ok(ids.clone());
         }
         let ids = Rc::new(work()?);
-        self.cache.borrow_mut().memberships.insert(key, ids.clone());
+        self.cache().memberships.insert(key, ids.clone());
         Ok(ids)
     }
 }

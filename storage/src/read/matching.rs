@@ -81,7 +81,7 @@ impl Entry<'_> {
     /// Breaks on a match.
     #[inline]
     fn test_value(&self, item: &Item, value: &[u8]) -> ControlFlow<()> {
-        let matches = item.matches(self.snapshot.schema(), value, &mut self.snapshot.cache.borrow_mut().scratch);
+        let matches = item.matches(self.snapshot.schema(), value, &mut self.snapshot.cache().scratch);
         if matches { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 }

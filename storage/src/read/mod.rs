@@ -1,5 +1,6 @@
 //! What clients see.
 
+mod cache;
 mod derived;
 mod entry;
 mod groups;
@@ -8,43 +9,30 @@ mod screen;
 mod search;
 mod selection;
 
-use std::cell::RefCell;
-use std::rc::Rc;
+use std::cell::{RefCell, RefMut};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use cache::Cache;
 pub use derived::{Derived, SUBSCHEMA_DN};
 pub use entry::Entry;
 pub(crate) use entry::{classes, derived_uuid};
-use foldhash::HashMap;
-use replication::Bytes;
 use replication::link::Holding;
-use roaring::RoaringBitmap;
 use schema::Schema;
 pub use screen::Screen;
 pub use search::{Scope, Search, Walk};
 pub use selection::Selection;
 
 use crate::index::Catalog;
-use crate::keys::Id;
 use crate::layer::Reader;
-use crate::tree::Path;
 use crate::{Refusal, Result, Settings, Totals};
 
 /// The directory at one moment.
 pub struct Snapshot<'a> {
     pub(crate) rows: Reader<'a>,
     pub(crate) catalog: Arc<Catalog>,
-    pub(crate) cache: RefCell<Cache>,
+    cache: RefCell<Option<Box<Cache>>>,
     whole: &'a AtomicBool,
-}
-
-/// What one search would otherwise work out again for each entry.
-#[derive(Default)]
-pub(crate) struct Cache {
-    pub(crate) paths: HashMap<Id, Option<Rc<Path>>>,
-    memberships: HashMap<Bytes, Rc<RoaringBitmap>>,
-    scratch: Vec<u8>,
 }
 
 /// Which attributes of one entry a client may read. The rest are neither returned nor matched.
@@ -103,8 +91,21 @@ impl<'a> Snapshot<'a> {
     }
 
     pub(crate) fn forget_cached(&self) {
-        let mut cache = self.cache.borrow_mut();
-        cache.paths.clear();
-        cache.memberships.clear();
+        self.cache().clear();
+    }
+
+    #[inline]
+    pub(crate) fn cache(&self) -> RefMut<'_, Cache> {
+        RefMut::map(self.cache.borrow_mut(), |cache| {
+            &mut **cache.get_or_insert_with(|| Cache::take(self.rows.version()))
+        })
+    }
+}
+
+impl Drop for Snapshot<'_> {
+    fn drop(&mut self) {
+        if let Some(cache) = self.cache.get_mut().take() {
+            cache.keep(self.rows.version());
+        }
     }
 }

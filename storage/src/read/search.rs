@@ -80,7 +80,9 @@ impl Snapshot<'_> {
                 Some(ids) if scope == Scope::Base => ids,
                 Some(mut ids) => {
                     // Glue is in no index.
-                    self.rows.set(Table::Marked, &Mark::Glue.key())?.add_to(&mut ids)?;
+                    if self.is_occupied(Table::Marked, Mark::Glue.key()[..].into())? {
+                        ids |= self.marked(Mark::Glue)?;
+                    }
                     if ids.len() > FEW && !everywhere { ids & self.in_scope(&base, scope)?.1 } else { ids }
                 }
                 None => {

@@ -40,18 +40,34 @@ impl Snapshot<'_> {
     pub(crate) fn descend(&self, dn_key: &[u8]) -> Result<std::result::Result<Group, Group>> {
         let Some(below) = dn_key.strip_prefix(self.settings().suffix.key()) else { return Ok(Err(Group::new())) };
         let mut group: Group = smallvec![SUFFIX];
-        for rdn_key in below.strip_suffix(&[0]).iter().flat_map(|rdns| rdns.split(|&byte| byte == 0)) {
-            let next = self.present_under(&group, rdn_key)?;
+        let mut rdn_keys =
+            below.strip_suffix(&[0]).into_iter().flat_map(|rdns| rdns.split(|&byte| byte == 0)).peekable();
+        while let Some(rdn_key) = rdn_keys.next() {
+            let next = match group[..] {
+                [parent] if rdn_keys.peek().is_some() => self.landmark(parent, rdn_key)?,
+                _ => self.present_under(&group, rdn_key)?,
+            };
             if next.is_empty() {
-                return Ok(Err(if group[0] == SUFFIX { self.present_under(&[TOP], &[])? } else { group }));
+                return Ok(Err(if group[0] == SUFFIX { self.landmark(TOP, &[])? } else { group }));
             }
             group = next;
         }
         if group[0] == SUFFIX {
-            group = self.present_under(&[TOP], &[])?;
+            group = self.landmark(TOP, &[])?;
         }
         // What follows the last RDN of a key is a `uniqueMember`'s UID, and such a value names no entry.
         Ok(if group.is_empty() || !below.is_empty() && !below.ends_with(&[0]) { Err(Group::new()) } else { Ok(group) })
+    }
+
+    /// [`Self::present_under`] for a place that many lookups pass through.
+    fn landmark(&self, parent: Id, rdn_key: &[u8]) -> Result<Group> {
+        let key = keys::place(parent, rdn_key);
+        if let Some(group) = self.cache().landmarks.get(&key) {
+            return Ok(group.clone());
+        }
+        let group = self.present_under(&[parent], rdn_key)?;
+        self.cache().landmarks.insert(key, group.clone());
+        Ok(group)
     }
 
     pub(crate) fn present_under(&self, parents: &[Id], rdn_key: &[u8]) -> Result<Group> {
@@ -81,7 +97,7 @@ impl Snapshot<'_> {
 
     /// `None` while the creation of the record or of an ancestor has not arrived, which holds back all below it.
     pub(crate) fn path(&self, id: Id) -> Result<Option<Rc<Path>>> {
-        if let Some(path) = self.cache.borrow().paths.get(&id) {
+        if let Some(path) = self.cache().paths.get(&id) {
             return Ok(path.clone());
         }
         let (mut path, mut at, mut nodes) =
@@ -100,7 +116,7 @@ impl Snapshot<'_> {
         }
         path.tail.extend_from_slice(self.settings().suffix.text().as_bytes());
         let path = (at != NOWHERE).then(|| Rc::new(path));
-        self.cache.borrow_mut().paths.insert(id, path.clone());
+        self.cache().paths.insert(id, path.clone());
         Ok(path)
     }
 
