@@ -85,7 +85,11 @@ fn read_schema(config: &Config) -> Result<Schema, SetupError> {
     Ok(builder.build()?)
 }
 
-pub(crate) fn attribute(config: &Config, schema: &Schema, name: &Spanned<String>) -> Result<Arc<AttributeType>, ConfigError> {
+pub(crate) fn attribute(
+    config: &Config,
+    schema: &Schema,
+    name: &Spanned<String>,
+) -> Result<Arc<AttributeType>, ConfigError> {
     let unknown = || {
         format!("attribute {:?} is unknown; check its spelling, or add its schema to `schema.files`", name.get_ref())
     };

@@ -1,24 +1,24 @@
 //! The command line. Results go to standard output, and errors to standard error with exit code 1.
 
+mod add_node;
 mod backup;
 mod check;
-mod conflicts;
-mod add_node;
 mod cluster_folder;
+mod conflicts;
 mod demo;
 mod explain;
 mod export;
+pub mod hash_password;
 mod import;
+pub mod init;
 mod input;
+mod manual;
 mod progress;
 mod purge;
-mod resolve;
-mod restore;
-pub mod hash_password;
-pub mod init;
-mod manual;
 mod reload;
 mod renew;
+mod resolve;
+mod restore;
 mod serve;
 mod staging;
 pub mod status;

@@ -109,11 +109,7 @@ impl Controls {
     }
 
     /// RFC 4528. The entry is looked up only if there is an assertion.
-    pub fn check_assertion<'s>(
-        &self,
-        who: &Actor,
-        entry: impl FnOnce() -> storage::Result<Entry<'s>>,
-    ) -> Result<()> {
+    pub fn check_assertion<'s>(&self, who: &Actor, entry: impl FnOnce() -> storage::Result<Entry<'s>>) -> Result<()> {
         let Some(assertion) = &self.assertion else { return Ok(()) };
         let entry = entry()?;
         asserted(entry.matches(assertion, &who.view(&entry)?)?)

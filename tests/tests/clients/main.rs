@@ -3,15 +3,15 @@
 #![expect(clippy::unwrap_used, reason = "clippy allows it in tests, but does not count their helpers as such")]
 
 mod apache;
+mod clocks;
 mod debian;
 mod differential;
-mod clocks;
 mod durability;
 mod full_disk;
 mod host;
 mod ldap_utils;
 mod libraries;
-mod office;
 mod monitoring;
+mod office;
 mod trace;
 mod unix_logins;

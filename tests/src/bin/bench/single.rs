@@ -58,7 +58,9 @@ impl<'a> Single<'a> {
         if server == Server::Slapd {
             single.node.configure(|settings| {
                 settings.first_lines.push("moduleload sssvlv".to_owned());
-                settings.last_lines.push("index modifyTimestamp eq\noverlay sssvlv\nsssvlv-max 64\nsssvlv-maxperconn 64".to_owned());
+                settings
+                    .last_lines
+                    .push("index modifyTimestamp eq\noverlay sssvlv\nsssvlv-max 64\nsssvlv-maxperconn 64".to_owned());
             });
         }
         single
