@@ -5,6 +5,7 @@ mod backup;
 mod check;
 mod cluster_folder;
 mod conflicts;
+mod convert;
 mod demo;
 mod explain;
 mod export;
@@ -68,6 +69,8 @@ enum Command {
     Renew(renew::Args),
     /// Print what to list in `replication.revoked` to shut a node out
     Fingerprint(renew::FingerprintArgs),
+    /// Turn an OpenLDAP config into a node's folder, and list what could not be carried over
+    Convert(convert::Args),
     /// Run one node in the foreground
     Serve(NodeArgs),
     /// Show whether the running node is in sync with its peers
@@ -109,6 +112,7 @@ pub fn main() -> ExitCode {
         Command::AddNode(args) => add_node::run(&args),
         Command::Renew(args) => renew::run(&args),
         Command::Fingerprint(args) => renew::fingerprint(&args),
+        Command::Convert(args) => convert::run(&args),
         Command::Man(args) => manual::man(&args),
         Command::Completions(args) => manual::completions(&args),
         Command::Serve(args) => serve::run(&args),

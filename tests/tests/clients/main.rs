@@ -4,14 +4,17 @@
 
 mod apache;
 mod clocks;
+mod convert;
 mod debian;
 mod differential;
 mod durability;
+mod follow;
 mod full_disk;
 mod host;
 mod ldap_utils;
 mod libraries;
 mod monitoring;
 mod office;
+mod sync_provider;
 mod trace;
 mod unix_logins;

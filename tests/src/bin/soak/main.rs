@@ -1,0 +1,3 @@
+//! The soak test.
+
+fn main() {}

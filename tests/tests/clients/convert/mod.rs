@@ -1,0 +1,1 @@
+//! `dirmesh convert`, judged by what slapd answers.

@@ -1,0 +1,1 @@
+//! RFC 4533 clients of dirmesh.
