@@ -28,6 +28,59 @@ pub enum Write {
         dn: String,
         rdn: String,
     },
+    /// Of a leaf.
+    Move {
+        dn: String,
+        parent: String,
+    },
+    /// The ledger sees this and `Leave` in the entry's `memberOf`, so many nodes may change one group at once.
+    Join {
+        dn: String,
+        group: String,
+    },
+    Leave {
+        dn: String,
+        group: String,
+    },
+}
+
+impl Write {
+    /// The entry whose state the write changes.
+    pub fn dn(&self) -> &str {
+        match self {
+            Self::Add(Entry { dn, .. })
+            | Self::Replace { dn, .. }
+            | Self::Delete { dn }
+            | Self::Rename { dn, .. }
+            | Self::Move { dn, .. }
+            | Self::Join { dn, .. }
+            | Self::Leave { dn, .. } => dn,
+        }
+    }
+
+    /// What the write makes of the entry at [`Self::dn`].
+    pub fn applied_to(&self, before: Option<Entry>) -> Option<Entry> {
+        match self {
+            Self::Add(entry) => Some(entry.clone()),
+            Self::Replace { name, value, .. } => Some(before?.with(name, value)),
+            Self::Delete { .. } => None,
+            Self::Rename { dn, rdn } => {
+                let (name, value) = rdn.split_once('=').expect("a simple RDN");
+                Some(Entry { dn: format!("{rdn},{}", split_dn(dn).1), ..before?.with(name, value) })
+            }
+            Self::Move { dn, parent } => Some(Entry { dn: format!("{},{parent}", split_dn(dn).0), ..before? }),
+            Self::Join { group, .. } | Self::Leave { group, .. } => {
+                let before = before?;
+                let others = before.values("memberOf").into_iter().filter(|other| other != group).map(String::from);
+                let groups: Vec<_> = others.chain(matches!(self, Self::Join { .. }).then(|| group.clone())).collect();
+                Some(before.with_all("memberOf", groups))
+            }
+        }
+    }
+}
+
+fn split_dn(dn: &str) -> (&str, &str) {
+    dn.split_once(',').expect("a DN with a parent")
 }
 
 #[derive(Debug)]
@@ -132,6 +185,9 @@ impl Client {
             }
             Write::Delete { dn } => self.ldap().delete(dn),
             Write::Rename { dn, rdn } => self.ldap().modifydn(dn, rdn, true, None),
+            Write::Move { dn, parent } => self.ldap().modifydn(dn, split_dn(dn).0, true, Some(parent)),
+            Write::Join { dn, group } => self.ldap().modify(group, vec![Mod::Add("member", [dn.as_str()].into())]),
+            Write::Leave { dn, group } => self.ldap().modify(group, vec![Mod::Delete("member", [dn.as_str()].into())]),
         };
         result.map(Outcome::from)
     }
@@ -183,7 +239,13 @@ impl Client {
         }
     }
 
-    fn try_search(&mut self, base: &str, scope: Scope, filter: &str, attributes: &[&str]) -> Result<Found, LdapError> {
+    pub fn try_search(
+        &mut self,
+        base: &str,
+        scope: Scope,
+        filter: &str,
+        attributes: &[&str],
+    ) -> Result<Found, LdapError> {
         let SearchResult(entries, result) = self.ldap().search(base, scope, filter, attributes)?;
         let mut entries: Vec<Entry> = entries.into_iter().map(SearchEntry::construct).map(sorted).collect();
         entries.sort_by(|a, b| a.dn.cmp(&b.dn));

@@ -120,9 +120,14 @@ impl Cluster {
     #[track_caller]
     pub fn settle(&mut self) {
         wait_for("every node shows every acknowledged write", || {
-            self.nodes.iter_mut().filter(|node| node.is_started()).for_each(Node::assert_alive);
-            self.verify_directories().and_then(|()| self.verify_digests())
+            self.assert_alive();
+            self.agreed_directory(|_| true).and_then(|_| self.verify_digests())
         });
+    }
+
+    #[track_caller]
+    pub fn assert_alive(&mut self) {
+        self.nodes.iter_mut().filter(|node| node.is_started()).for_each(Node::assert_alive);
     }
 
     /// Fails unless every node comes to report all its peers as live.
@@ -138,12 +143,14 @@ impl Cluster {
         }
     }
 
-    fn verify_directories(&self) -> Result<(), String> {
+    /// The directory, if every started node shows the same one, and the ledger allows the part that it `knows`.
+    pub fn agreed_directory(&self, knows: impl Fn(&Entry) -> bool) -> Result<Vec<Entry>, String> {
         let mut first = None;
         for node in self.nodes.iter().filter(|node| node.is_started()) {
             let id = node.id();
             let directory = node.admin().directory().map_err(|error| format!("node {id}: {error}"))?;
-            let faults = self.ledger.faults(&directory);
+            let faults =
+                self.ledger.faults(&directory.iter().filter(|entry| knows(entry)).cloned().collect::<Vec<_>>());
             if !faults.is_empty() {
                 let some = faults[..faults.len().min(25)].join("\n");
                 return Err(format!("node {id} departs from the ledger in {} ways:\n{some}", faults.len()));
@@ -154,7 +161,7 @@ impl Cluster {
                 return Err(format!("nodes {id} and {first_id} differ: {odd:#?}"));
             }
         }
-        Ok(())
+        Ok(first.map(|(_, directory)| directory).unwrap_or_default())
     }
 
     fn verify_digests(&self) -> Result<(), String> {

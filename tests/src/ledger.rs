@@ -63,26 +63,33 @@ impl Ledger {
         faults
     }
 
+    /// Keeps only the outcomes of unanswered writes that `directory` shows, once all nodes agree on it. Returns what
+    /// the ledger then expects.
+    pub fn resolve(&self, directory: &[Entry]) -> Vec<Entry> {
+        let shown: BTreeMap<&str, &Entry> = directory.iter().map(|entry| (entry.dn.as_str(), entry)).collect();
+        let mut ledger = self.lock();
+        for (dn, states) in ledger.iter_mut() {
+            let stands = |state: &Entry| shown.get(dn.as_str()).is_some_and(|entry| entry.shows(state));
+            // The last, since a later state may name an attribute that an earlier one says nothing of.
+            *states = vec![std::mem::take(states).into_iter().flatten().rfind(stands)];
+        }
+        ledger.values().flatten().flatten().cloned().collect()
+    }
+
     fn lock(&self) -> MutexGuard<'_, BTreeMap<String, States>> {
         self.0.lock().expect("no writer has panicked")
     }
 }
 
-fn effects(ledger: &BTreeMap<String, States>, write: &Write) -> Vec<(String, States)> {
-    let before = |dn: &str| ledger.get(dn).into_iter().flatten().flatten().cloned();
-    match write {
-        Write::Add(entry) => vec![(entry.dn.clone(), vec![Some(entry.clone())])],
-        Write::Replace { dn, name, value } => {
-            vec![(dn.clone(), before(dn).map(|entry| Some(entry.with(name, value))).collect())]
-        }
-        Write::Delete { dn } => vec![(dn.clone(), vec![None])],
-        Write::Rename { dn, rdn } => {
-            let (name, value) = rdn.split_once('=').expect("a simple RDN");
-            let new_dn = format!("{rdn},{}", dn.split_once(',').expect("a DN with a parent").1);
-            let renamed = before(dn).map(|entry| Some(Entry { dn: new_dn.clone(), ..entry.with(name, value) }));
-            vec![(new_dn.clone(), renamed.collect()), (dn.clone(), vec![None])]
-        }
+fn effects(ledger: &BTreeMap<String, States>, write: &Write) -> BTreeMap<String, States> {
+    let before = ledger.get(write.dn()).into_iter().flatten().cloned().chain([None]);
+    let mut effects = BTreeMap::<String, States>::new();
+    for after in before.filter_map(|before| write.applied_to(before)) {
+        effects.entry(after.dn.clone()).or_default().push(Some(after));
     }
+    effects.values_mut().for_each(Vec::dedup);
+    effects.entry(write.dn().to_owned()).or_insert_with(|| vec![None]);
+    effects
 }
 
 /// The admin's connection to one node. Every write must succeed, and goes into the ledger.

@@ -30,7 +30,9 @@ pub struct Status {
     pub server_id: usize,
     pub entries: usize,
     pub digest: String,
+    pub cookie: Vec<String>,
     pub conflicts: usize,
+    pub repairs: u64,
     pub alarms: Vec<serde_json::Value>,
     pub peers: Vec<PeerStatus>,
 }
@@ -134,6 +136,18 @@ impl Node {
         let serve = self.server.serve(&self.settings, &self.config());
         self.spawn_command(wrapper.arg(serve.get_program()).args(serve.get_args()));
         self.wait_until_serving();
+    }
+
+    /// Starts the node under libfaketime, with these variables, such as `FAKETIME=+2d`. Only its wall clock is faked.
+    #[track_caller]
+    pub fn start_with_faked_clock(&mut self, variables: &[&str]) {
+        // The `faketime` program forks, so the node could not be signalled. Its library lies beside it.
+        let path = env::var_os("PATH").unwrap_or_default();
+        let folders = env::split_paths(&path).flat_map(|bin| fs::read_dir(bin.join("../lib"))).flatten().flatten();
+        let mut candidates = folders.map(|folder| folder.path().join("faketime/libfaketimeMT.so.1"));
+        let library = candidates.find(|library| library.exists()).expect("libfaketime is installed; tests/run gets it");
+        let preload = format!("LD_PRELOAD={}", library.display());
+        self.start_under(Command::new("env").args(variables).args(["FAKETIME_DONT_FAKE_MONOTONIC=1", &preload]));
     }
 
     /// Starts the node without waiting for it.
