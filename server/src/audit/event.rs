@@ -9,6 +9,7 @@ use crate::protocol::{Attribute, Authentication, Bind, ChangeKind, Operation, oi
 
 const MAX_TEXT_BYTES: usize = 1024;
 const MAX_CHANGES: usize = 256;
+const MAX_FAILED_CHANGES: usize = 16;
 /// In one line, over all its changes.
 const MAX_VALUES: usize = 1024;
 
@@ -84,6 +85,7 @@ impl Event {
     /// For a write that failed: anyone can send those, and must not fill the disk with them any faster than need be.
     pub fn drop_values(&mut self) {
         if let Some(Details::Changes { changes, .. }) = &mut self.details {
+            changes.truncate(MAX_FAILED_CHANGES);
             changes.iter_mut().for_each(|change| change.values.clear());
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::controls::Controls;
 use super::login::Advice;
-use super::{Client, Failure, Result, names};
+use super::{Client, Failure, Result, budget, names};
 use crate::access::Identity;
 use crate::config::PlaintextBinds;
 use crate::protocol::sasl::Plain;
@@ -69,6 +69,7 @@ impl Client {
         match identity {
             Ok(identity) => {
                 (self.identity, self.must_change) = (Arc::new(identity), advice.must_change());
+                self.account = budget::Account::of(&self.identity);
                 let outcome = Outcome { controls: control.as_slice(), ..Outcome::SUCCESS };
                 response::result(out, request.id, ResponseKind::Bind, &outcome);
             }

@@ -1,26 +1,86 @@
 //! Bounds the memory that paged searches, sorts and transactions hold, over all connections of the process.
+//!
+//! No account may hold more of the budget than it leaves free, so one takes half at most, however many connections it
+//! opens. And each connection has a little outside the budget, so ordinary paging works whatever others hold.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::Mutex;
 
 use super::{Failure, Result};
+use crate::access::Identity;
 use crate::protocol::ResultCode;
 
 const TOTAL_BYTES: usize = 1 << 30;
-/// Keeps one connection from shutting out all others.
 const CONNECTION_BYTES: usize = TOTAL_BYTES / 4;
-/// Leases grow by this much, so it also bounds their number.
-const STEP_BYTES: usize = 64 << 10;
+/// What a connection holds outside the budget. It is less than its buffers may take.
+const OWN_BYTES: usize = 256 << 10;
+/// Leases grow by this much, so that few updates of a transaction or rows of a sort take the lock.
+const STEP_BYTES: usize = 16 << 10;
 
-static LEASED_BYTES: AtomicUsize = AtomicUsize::new(0);
+static BUDGET: Mutex<Budget> = Mutex::new(Budget { free_bytes: TOTAL_BYTES, by_dn: BTreeMap::new() });
 
-/// What one connection's leases hold together.
+struct Budget {
+    free_bytes: usize,
+    by_dn: BTreeMap<String, usize>,
+}
+
+/// What one connection's leases hold together. Anonymous clients count as one account.
 #[derive(Clone, Default)]
-pub(super) struct Account(Arc<AtomicUsize>);
+pub(super) struct Account(Arc<Holding>);
+
+#[derive(Default)]
+struct Holding {
+    identity: Option<Arc<Identity>>,
+    /// Changed only under the budget's lock.
+    bytes: AtomicUsize,
+}
 
 impl Account {
+    pub fn of(identity: &Arc<Identity>) -> Self {
+        Self(Arc::new(Holding { identity: Some(identity.clone()), bytes: AtomicUsize::new(0) }))
+    }
+
     pub fn lease(&self) -> Lease {
         Lease { account: self.clone(), bytes: 0 }
+    }
+
+    /// For a lease that goes from one size to another. Shrinking never fails.
+    fn resize(&self, from_bytes: usize, to_bytes: usize) -> Result<()> {
+        let mut budget = BUDGET.lock();
+        let before = self.0.bytes.load(Relaxed);
+        let after = before - from_bytes + to_bytes;
+        if after > CONNECTION_BYTES {
+            let text = "this connection would hold too much memory; \
+                        narrow the search, finish its other paged searches, or split the transaction";
+            return Err(Failure::new(ResultCode::ADMIN_LIMIT_EXCEEDED, text));
+        }
+        let (was_due, due) = (before.saturating_sub(OWN_BYTES), after.saturating_sub(OWN_BYTES));
+        if due != was_due {
+            budget.resize(self.0.identity.as_deref().map_or("", Identity::dn), was_due, due)?;
+        }
+        self.0.bytes.store(after, Relaxed);
+        Ok(())
+    }
+}
+
+impl Budget {
+    fn resize(&mut self, dn: &str, from_bytes: usize, to_bytes: usize) -> Result<()> {
+        let held = self.by_dn.get(dn).copied().unwrap_or(0) - from_bytes + to_bytes;
+        let free = (self.free_bytes + from_bytes).checked_sub(to_bytes);
+        self.free_bytes = free.filter(|&free| to_bytes < from_bytes || held <= free).ok_or_else(|| {
+            let text = "this account has its share of the memory for paged searches, sorts and transactions; \
+                        finish some, or try again shortly";
+            Failure::new(ResultCode::BUSY, text)
+        })?;
+        match held {
+            0 => self.by_dn.remove(dn),
+            _ => self.by_dn.insert(dn.to_owned(), held),
+        };
+        Ok(())
     }
 }
 
@@ -33,25 +93,11 @@ pub(super) struct Lease {
 impl Lease {
     /// Grows the share to at least `bytes`.
     pub fn cover(&mut self, bytes: usize) -> Result<()> {
-        if bytes <= self.bytes {
-            return Ok(());
+        if bytes > self.bytes {
+            let bytes = bytes.next_multiple_of(STEP_BYTES);
+            self.account.resize(self.bytes, bytes)?;
+            self.bytes = bytes;
         }
-        let more = bytes.next_multiple_of(STEP_BYTES) - self.bytes;
-        let take = |held: &AtomicUsize, limit| {
-            let within = |held| Some(held + more).filter(|&total| total <= limit);
-            held.try_update(Ordering::Relaxed, Ordering::Relaxed, within).is_ok()
-        };
-        if !take(&self.account.0, CONNECTION_BYTES) {
-            let text = "this connection would hold too much memory; \
-                        narrow the search, finish its other paged searches, or split the transaction";
-            return Err(Failure::new(ResultCode::ADMIN_LIMIT_EXCEEDED, text));
-        }
-        if !take(&LEASED_BYTES, TOTAL_BYTES) {
-            self.account.0.fetch_sub(more, Ordering::Relaxed);
-            let text = "too many paged searches, sorts and transactions are open; try again shortly";
-            return Err(Failure::new(ResultCode::BUSY, text));
-        }
-        self.bytes += more;
         Ok(())
     }
 }
@@ -59,8 +105,7 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         if self.bytes > 0 {
-            self.account.0.fetch_sub(self.bytes, Ordering::Relaxed);
-            LEASED_BYTES.fetch_sub(self.bytes, Ordering::Relaxed);
+            let _ = self.account.resize(self.bytes, 0);
         }
     }
 }
@@ -69,20 +114,32 @@ impl Drop for Lease {
 mod tests {
     use super::*;
 
-    #[test]
-    fn the_budget_is_shared_and_comes_back() {
-        let refusal = |account: &Account, bytes| account.lease().cover(bytes).unwrap_err().outcome().code;
-        let (accounts, other): ([Account; 4], Account) = Default::default();
-        assert_eq!(refusal(&other, CONNECTION_BYTES + 1), ResultCode::ADMIN_LIMIT_EXCEEDED);
-        let mut leases = accounts.each_ref().map(Account::lease);
-        leases[0].cover(CONNECTION_BYTES).unwrap();
-        assert_eq!(refusal(&accounts[0], 1), ResultCode::ADMIN_LIMIT_EXCEEDED);
-        other.lease().cover(1).unwrap();
+    fn connection(uid: usize) -> Account {
+        let dn = schema::Schema::builtin().parse_dn(format!("uid={uid}").as_bytes()).unwrap();
+        Account::of(&Arc::new(Identity::User(dn)))
+    }
 
-        leases.iter_mut().for_each(|lease| lease.cover(CONNECTION_BYTES).unwrap());
-        assert_eq!(refusal(&other, 1), ResultCode::BUSY);
+    fn hold(account: &Account, bytes: usize) -> std::result::Result<Lease, ResultCode> {
+        let mut lease = account.lease();
+        lease.cover(bytes).map(|()| lease).map_err(|failure| failure.outcome().code)
+    }
+
+    #[test]
+    fn the_budget_is_shared_fairly_and_comes_back() {
+        let first = connection(0);
+        let mut leases = vec![hold(&first, CONNECTION_BYTES).unwrap()];
+        assert_eq!(hold(&first, 1).err(), Some(ResultCode::ADMIN_LIMIT_EXCEEDED));
+
+        leases.extend([CONNECTION_BYTES, 3 * OWN_BYTES].map(|bytes| hold(&connection(0), bytes).unwrap()));
+        assert_eq!(hold(&connection(0), OWN_BYTES + 1).err(), Some(ResultCode::BUSY));
+        leases.push(hold(&connection(1), CONNECTION_BYTES).unwrap());
+
+        leases.extend((2..30).filter_map(|uid| hold(&connection(uid), CONNECTION_BYTES >> (uid - 1)).ok()));
+        assert_eq!(hold(&connection(30), 1 << 20).err(), Some(ResultCode::BUSY));
+        hold(&connection(0), OWN_BYTES).unwrap();
+
         drop(leases);
-        other.lease().cover(CONNECTION_BYTES).unwrap();
-        accounts[0].lease().cover(CONNECTION_BYTES).unwrap();
+        let budget = BUDGET.lock();
+        assert!(budget.free_bytes == TOTAL_BYTES && budget.by_dn.is_empty());
     }
 }

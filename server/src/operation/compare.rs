@@ -50,9 +50,10 @@ impl Client {
         }
 
         let (hashes, node) = (Hashes::under(&entry, description.text())?, self.node.clone());
+        let identity = identity.clone();
         Ok(Started::Task(Box::pin(async move {
             let mut out = Vec::new();
-            match hashes.find(&node.passwords, &request.value).await {
+            match hashes.find(node.passwords.share(identity.dn()), &request.value).await {
                 Ok(found) => answer(&mut out, id, found.is_some()),
                 Err(failure) => failure.write(&mut out, id, ResponseKind::Compare),
             }

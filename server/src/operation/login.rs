@@ -2,12 +2,15 @@
 //!
 //! With no policy, the right password takes no lock, reads no clock and writes nothing.
 
+use std::net::IpAddr;
+
 use schema::Dn;
 use storage::{Entry, Note};
 
 use super::passwords::find;
 use super::{Client, Failure, Result, names};
 use crate::access::{Identity, is_password};
+use crate::password::Share;
 use crate::policy::{Account, Standing};
 use crate::protocol::controls::{PolicyError, PolicyWarning, password_policy_response};
 use crate::protocol::extended::PasswordModify;
@@ -37,7 +40,7 @@ impl Client {
     pub(super) async fn verify(&self, setup: &Setup, dn: &Dn, clear: &[u8], advice: &mut Advice) -> Result<Identity> {
         let identity = match *dn == setup.admin {
             true => {
-                let is_right = self.node.passwords.verify(setup.config.admin.password_hash.as_bytes(), clear).await?;
+                let is_right = self.pool().verify(setup.config.admin.password_hash.as_bytes(), clear).await?;
                 is_right.then(|| Identity::Admin(setup.admin.clone()))
             }
             false => self.verify_user(setup, dn, clear, advice).await?.map(Identity::User),
@@ -54,7 +57,7 @@ impl Client {
             Box::pin(self.verify_decoy(setup, clear)).await?;
             return Ok(None);
         };
-        let mut is_right = find(&account.hashes, &self.node.passwords, clear).await?.is_some();
+        let mut is_right = find(&account.hashes, self.pool(), clear).await?.is_some();
         // Other guesses may have locked the account while this one waited for the pool.
         if policy.max_failures.is_some() && account.hashes.iter().any(|hash| password::is_slow(hash)) {
             let Some((fresh, _)) = self.account(dn)? else { return Ok(None) };
@@ -90,6 +93,14 @@ impl Client {
         Ok(Some(respelled.unwrap_or_else(|| dn.clone())))
     }
 
+    /// By address, since a name costs nothing to make up. One IPv6 host may have a whole /64.
+    fn pool(&self) -> Share<'_, Option<IpAddr>> {
+        self.node.passwords.share(self.channel.address.map(|address| match address {
+            IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),
+            address => address,
+        }))
+    }
+
     /// With the entry's spelling of the DN if that differs, since it ends up in `modifiersName`.
     fn account(&self, dn: &Dn) -> Result<Option<(Account, Option<Dn>)>> {
         let snapshot = self.node.store.snapshot()?;
@@ -102,7 +113,7 @@ impl Client {
     async fn verify_decoy(&self, setup: &Setup, clear: &[u8]) -> Result<()> {
         let decoy = self.node.failures.decoy();
         let decoy = decoy.as_deref().unwrap_or(setup.config.admin.password_hash.as_bytes());
-        std::hint::black_box(self.node.passwords.verify(decoy, clear).await?);
+        std::hint::black_box(self.pool().verify(decoy, clear).await?);
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! Checks a password in clear against an entry's hashes.
 
+use std::hash::Hash;
 use std::ops::ControlFlow;
 
 use replication::Bytes;
@@ -7,7 +8,7 @@ use smallvec::SmallVec;
 use storage::Entry;
 
 use super::Result;
-use crate::password::Pool;
+use crate::password::Share;
 
 /// Copied out of the snapshot, since checking them may take a while.
 #[derive(Default)]
@@ -24,13 +25,17 @@ impl Hashes {
         Ok(hashes)
     }
 
-    pub async fn find(&self, pool: &Pool, clear: &[u8]) -> Result<Option<&Bytes>> {
+    pub async fn find(&self, pool: Share<'_, impl Hash>, clear: &[u8]) -> Result<Option<&Bytes>> {
         find(&self.0, pool, clear).await
     }
 }
 
 /// The first that `clear` verifies against.
-pub(super) async fn find<'h>(hashes: &'h [Bytes], pool: &Pool, clear: &[u8]) -> Result<Option<&'h Bytes>> {
+pub(super) async fn find<'h>(
+    hashes: &'h [Bytes],
+    pool: Share<'_, impl Hash>,
+    clear: &[u8],
+) -> Result<Option<&'h Bytes>> {
     for hash in hashes {
         if pool.verify(hash, clear).await? {
             return Ok(Some(hash));

@@ -8,6 +8,7 @@ mod crypt;
 mod digest;
 mod pbkdf2;
 mod pool;
+mod queue;
 #[cfg(test)]
 mod tests;
 
@@ -19,9 +20,9 @@ use self::argon2::Argon2Hash;
 use self::crypt::CryptHash;
 use self::digest::{Algorithm, DigestHash};
 use self::pbkdf2::Pbkdf2Hash;
-pub use self::pool::Pool;
+pub use self::pool::{Pool, Share};
 
-/// A longer password is never hashed, and never verifies.
+/// A longer password is never hashed. Neither it nor a longer hash ever verifies.
 pub const MAX_PASSWORD_BYTES: usize = 4096;
 
 /// Other servers' schemes, which never verify here. Hashing such a value would make its text a working password.
@@ -113,7 +114,7 @@ enum Hash<'a> {
 
 impl<'a> Hash<'a> {
     fn parse(stored: &'a [u8]) -> Option<Self> {
-        let (name, rest) = split_scheme(stored)?;
+        let (name, rest) = split_scheme(stored).filter(|_| stored.len() <= MAX_PASSWORD_BYTES)?;
         // Scripts that encode a tool's output often keep its newline.
         let text = str::from_utf8(rest.trim_ascii_end()).ok()?;
         match Scheme::named(name)? {

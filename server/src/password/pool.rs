@@ -1,25 +1,73 @@
 //! Keeps slow hashes off the threads that serve clients, and bounds the CPU and memory that they take.
 
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::Instant;
 
-use tokio::sync::Semaphore;
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
 
+use super::queue::{Asker, Queue};
 use super::{MAX_PASSWORD_BYTES, PasswordError};
 
-/// Clones share their bounds.
-#[derive(Clone, Debug)]
+type Job = Box<dyn FnOnce() + Send>;
+
 pub struct Pool {
-    admitted: Arc<Semaphore>,
-    running: Arc<Semaphore>,
+    state: Arc<Mutex<State>>,
+    hasher: RandomState,
+}
+
+struct State {
+    idle_threads: usize,
+    queue: Queue<Job>,
+}
+
+/// The pool, as one address or account uses it.
+#[derive(Clone, Copy)]
+pub struct Share<'a, K> {
+    pool: &'a Pool,
+    key: K,
 }
 
 impl Pool {
-    /// Runs `threads` hashes at once, in order of arrival. Beyond `max_waiting` more, callers are told it is busy.
+    /// Runs `threads` hashes at once. Beyond `max_waiting` more, whoever has the most waiting is told it is busy.
     pub fn new(threads: usize, max_waiting: usize) -> Self {
-        let threads = threads.max(1);
-        Self { admitted: Arc::new(Semaphore::new(threads + max_waiting)), running: Arc::new(Semaphore::new(threads)) }
+        let state = State { idle_threads: threads.max(1), queue: Queue::new(max_waiting, Instant::now()) };
+        Self { state: Arc::new(Mutex::new(state)), hasher: RandomState::new() }
     }
 
+    /// All who give the same key take turns as one.
+    pub fn share<K: Hash>(&self, key: K) -> Share<'_, K> {
+        Share { pool: self, key }
+    }
+
+    /// A job that is dropped has its caller told that the pool is busy.
+    fn submit(&self, asker: Asker, job: Job) {
+        let mut state = self.state.lock();
+        if state.idle_threads == 0 {
+            return state.queue.push(asker, job);
+        }
+        state.idle_threads -= 1;
+        let shared = self.state.clone();
+        tokio::task::spawn_blocking(move || work_off(&shared, (asker, job)));
+    }
+}
+
+/// The thread stays taken whatever becomes of the caller, or a client could pass the bound by hanging up.
+fn work_off(state: &Mutex<State>, first: (Asker, Job)) {
+    let mut next = Some(first);
+    while let Some((asker, job)) = next {
+        let began = Instant::now();
+        job();
+        let mut state = state.lock();
+        state.queue.charge(asker, began.elapsed(), Instant::now());
+        next = state.queue.pop();
+        state.idle_threads += usize::from(next.is_none());
+    }
+}
+
+impl<K: Hash> Share<'_, K> {
     pub async fn verify(&self, stored: &[u8], clear: &[u8]) -> Result<bool, PasswordError> {
         if !super::is_slow(stored) || clear.len() > MAX_PASSWORD_BYTES {
             return Ok(super::verify(stored, clear));
@@ -37,21 +85,14 @@ impl Pool {
     }
 
     async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T, PasswordError> {
-        let admitted = self.admitted.clone().try_acquire_owned().map_err(|_| PasswordError::Busy)?;
-        let running = self.running.clone().acquire_owned().await.map_err(|_| PasswordError::Busy)?;
-        let task = tokio::task::spawn_blocking(move || {
-            // The work holds the permits, or a client could pass the bound by hanging up and asking again.
-            let _permits = (admitted, running);
-            work()
-        });
-        task.await.map_err(|error| PasswordError::Failed(error.to_string()))
-    }
-}
-
-impl Default for Pool {
-    /// Half the cores, so that searches keep the rest during a flood of binds.
-    fn default() -> Self {
-        Self::new(std::thread::available_parallelism().map_or(1, |cores| cores.get() / 2), 1024)
+        let (answer, answered) = oneshot::channel();
+        let job = move || {
+            if !answer.is_closed() {
+                let _ = answer.send(catch_unwind(AssertUnwindSafe(work)).ok());
+            }
+        };
+        self.pool.submit(self.pool.hasher.hash_one(&self.key), Box::new(job));
+        answered.await.map_err(|_| PasswordError::Busy)?.ok_or_else(|| PasswordError::Failed("it panicked".into()))
     }
 }
 
@@ -61,15 +102,14 @@ mod tests {
 
     #[tokio::test]
     async fn a_full_pool_refuses_slow_work_but_still_checks_cheap_hashes() {
-        let pool = Pool::new(1, 0);
-        let (release, held) = std::sync::mpsc::channel();
-        let (blocked, ()) = tokio::join!(biased; pool.run(move || held.recv()), async {
-            assert!(matches!(pool.hash(b"pw").await, Err(PasswordError::Busy)));
-            assert!(!pool.verify(b"{SSHA}AAAA", b"pw").await.unwrap());
+        let pool = Pool::new(1, 1);
+        let (share, (release, held)) = (pool.share("ada"), std::sync::mpsc::channel());
+        let (blocked, hash, ()) = tokio::join!(biased; share.run(move || held.recv()), share.hash(b"pw"), async {
+            assert!(matches!(share.hash(b"pw").await, Err(PasswordError::Busy)));
+            assert!(!share.verify(b"{SSHA}AAAA", b"pw").await.unwrap());
             release.send(()).unwrap();
         });
         assert!(blocked.is_ok());
-        let hash = pool.hash(b"pw").await.unwrap();
-        assert!(pool.verify(hash.as_bytes(), b"pw").await.unwrap());
+        assert!(share.verify(hash.unwrap().as_bytes(), b"pw").await.unwrap());
     }
 }

@@ -10,11 +10,14 @@ use crate::config::PasswordPolicy;
 use crate::node::Node;
 use crate::operation::passwords::Hashes;
 use crate::operation::{Failure, Result};
-use crate::password::is_clear;
+use crate::password::{MAX_PASSWORD_BYTES, PasswordError, Share, is_clear};
 use crate::protocol::ResultCode;
 
 /// Each one costs a slow hash, now and in every bind that fails.
 const MAX_PASSWORDS: usize = 16;
+
+/// The share of the account that writes.
+type Pool<'a> = Share<'a, &'a str>;
 
 pub(super) async fn hash_all(node: &Node, policy: &PasswordPolicy, updates: &mut [Update]) -> Result<()> {
     for update in updates {
@@ -24,23 +27,24 @@ pub(super) async fn hash_all(node: &Node, policy: &PasswordPolicy, updates: &mut
 }
 
 async fn hash(node: &Node, policy: &PasswordPolicy, update: &mut Update) -> Result<()> {
-    check_count(update.attributes().map(|(_, attribute)| attribute))?;
+    check_bounds(update)?;
     update.vet(node, policy).await?;
-    let Update { dn, action, .. } = update;
+    let Update { dn, action, identity, .. } = update;
+    let pool = node.passwords.share(identity.dn());
     match action {
         Action::Add(attributes) => {
             for value in attributes.iter_mut().flat_map(clear_values) {
-                *value = new_hash(node, value).await?;
+                *value = new_hash(pool, value).await?;
             }
         }
         Action::Modify(changes) => {
             let mut is_first = true;
             for change in changes.iter_mut().filter(|change| is_password(&change.attribute.description)) {
-                hash_change(node, dn, change, std::mem::take(&mut is_first)).await?;
+                hash_change(node, pool, dn, change, std::mem::take(&mut is_first)).await?;
             }
         }
         Action::SetPassword { old, new } => {
-            *action = Action::Modify(set_password(node, dn, old.as_deref(), new).await?)
+            *action = Action::Modify(set_password(node, pool, dn, old.as_deref(), new).await?)
         }
         Action::Rename { .. } | Action::Delete => {}
     }
@@ -48,23 +52,29 @@ async fn hash(node: &Node, policy: &PasswordPolicy, update: &mut Update) -> Resu
 }
 
 /// A value that verifies becomes the stored hash, which the store can then delete, or refuse as a duplicate.
-async fn hash_change(node: &Node, dn: &Dn, change: &mut Modification, is_first: bool) -> Result<()> {
+async fn hash_change(node: &Node, pool: Pool<'_>, dn: &Dn, change: &mut Modification, is_first: bool) -> Result<()> {
     let Modification { operation, attribute } = change;
     let hashes = match *operation == Operation::Delete || *operation == Operation::Add && is_first {
         true => stored(node, dn, attribute.description.text())?,
         false => Hashes::default(),
     };
     for value in clear_values(attribute) {
-        match hashes.find(&node.passwords, value).await? {
+        match hashes.find(pool, value).await? {
             Some(hash) => *value = hash.clone(),
             None if *operation == Operation::Delete => {}
-            None => *value = new_hash(node, value).await?,
+            None => *value = new_hash(pool, value).await?,
         }
     }
     Ok(())
 }
 
-async fn set_password(node: &Node, dn: &Dn, old: Option<&[u8]>, new: &[u8]) -> Result<Vec<Modification>> {
+async fn set_password(
+    node: &Node,
+    pool: Pool<'_>,
+    dn: &Dn,
+    old: Option<&[u8]>,
+    new: &[u8],
+) -> Result<Vec<Modification>> {
     let description = node.setup().store.schema.description(PASSWORD.as_bytes())?;
     let change = |operation, value| {
         let attribute = Attribute { description: description.clone(), values: vec![value] };
@@ -75,14 +85,14 @@ async fn set_password(node: &Node, dn: &Dn, old: Option<&[u8]>, new: &[u8]) -> R
         let hashes = stored(node, dn, PASSWORD)?;
         let wrong = || Failure::unwilling("the old password is wrong; give the current one");
         // Deleting it makes the write fail if the password has changed since this check.
-        changes.push(change(Operation::Delete, hashes.find(&node.passwords, old).await?.ok_or_else(wrong)?.clone()));
+        changes.push(change(Operation::Delete, hashes.find(pool, old).await?.ok_or_else(wrong)?.clone()));
     }
-    changes.push(change(Operation::Replace, new_hash(node, new).await?));
+    changes.push(change(Operation::Replace, new_hash(pool, new).await?));
     Ok(changes)
 }
 
-async fn new_hash(node: &Node, clear: &[u8]) -> Result<Bytes> {
-    Ok(node.passwords.hash(clear).await?.as_str().into())
+async fn new_hash(pool: Pool<'_>, clear: &[u8]) -> Result<Bytes> {
+    Ok(pool.hash(clear).await?.as_str().into())
 }
 
 fn stored(node: &Node, dn: &Dn, description: &str) -> Result<Hashes> {
@@ -97,10 +107,24 @@ fn clear_values(attribute: &mut Attribute) -> Vec<&mut Bytes> {
     }
 }
 
-fn check_count<'a>(attributes: impl Iterator<Item = &'a Attribute>) -> Result<()> {
-    let passwords = attributes.filter(|attribute| is_password(&attribute.description));
-    if passwords.map(|attribute| attribute.values.len()).sum::<usize>() > MAX_PASSWORDS {
-        let text = format_args!("one request may hold at most {MAX_PASSWORDS} passwords; send fewer");
+/// By default every user may write their own password, so it must be no place to store anything else.
+fn check_bounds(update: &Update) -> Result<()> {
+    let mut count = 0;
+    for (operation, attribute) in update.attributes().filter(|(_, it)| is_password(&it.description)) {
+        count += attribute.values.len();
+        if attribute.description.text().contains(';') && !update.identity.is_admin() {
+            return Err(Failure::unwilling("a password with an option could never bind; write plain `userPassword`"));
+        }
+        if operation != Operation::Delete && attribute.values.iter().any(|value| value.len() > MAX_PASSWORD_BYTES) {
+            return Err(PasswordError::TooLong.into());
+        }
+    }
+    check_count(count)
+}
+
+pub(super) fn check_count(passwords: usize) -> Result<()> {
+    if passwords > MAX_PASSWORDS {
+        let text = format_args!("a request or an entry may hold at most {MAX_PASSWORDS} passwords; use fewer");
         return Err(Failure::new(ResultCode::ADMIN_LIMIT_EXCEEDED, text));
     }
     Ok(())

@@ -4,6 +4,7 @@ use replication::Bytes;
 use schema::Dn;
 use storage::{Attribute, Operation, Transaction};
 
+use super::hashing::check_count;
 use super::{Action, Update};
 use crate::access::{Identity, is_password};
 use crate::clock;
@@ -50,7 +51,7 @@ impl Update {
         if let Some(count) = policy.history.filter(|_| !clear.is_empty() && self.is_own()) {
             let earlier = self.earlier_hashes(node, count)?;
             for clear in clear {
-                if find(&earlier, &node.passwords, clear).await?.is_some() {
+                if find(&earlier, node.passwords.share(self.identity.dn()), clear).await?.is_some() {
                     return refuse(PolicyError::PasswordInHistory, "this password was used recently; choose another");
                 }
             }
@@ -123,7 +124,15 @@ impl Sequel {
     pub(super) fn write(self, txn: &Transaction<'_>, policy: &PasswordPolicy) -> storage::Result<()> {
         match self {
             Self::None => Ok(()),
-            Self::Change(dn, change) => txn.note(&dn, change.notes(&txn.find(&dn)?, policy, clock::unix_micros())?),
+            Self::Change(dn, change) => {
+                let entry = txn.find(&dn)?;
+                let (before, after) = (change.before.as_ref().map_or(0, |it| it.hashes.len()), Account::of(&entry)?);
+                // An import or a merge may have left more, and removing some of those must work.
+                if after.hashes.len() > before {
+                    check_count(after.hashes.len())?;
+                }
+                txn.note(&dn, change.notes(&entry, policy, clock::unix_micros())?)
+            }
             Self::Unlock(dn) => txn.note(&dn, Account::of(&txn.find(&dn)?)?.unlock().collect()),
         }
     }
