@@ -9,9 +9,8 @@ use dirmesh_tests::request::{self, filter, message};
 use dirmesh_tests::{Cluster, Node, PEOPLE, SUFFIX, Scope, Topology, Wire, wait_for, wait_until};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::limits::{ADMIN_LIMIT_EXCEEDED, admin_wire, assert_says, limited, restrict};
+use crate::limits::{ADMIN_LIMIT_EXCEEDED, BUSY, admin_wire, assert_says, limited, restrict};
 
-const BUSY: u32 = 51;
 /// What the tests set the limits on time to.
 const LIMIT: Duration = Duration::from_secs(2);
 
@@ -20,7 +19,7 @@ fn ping(wire: &mut Wire) -> Result<(), String> {
 }
 
 /// It waits, since the node may not yet have noticed that an earlier connection has closed.
-fn served(node: &Node, first_bytes: &str) -> Wire {
+pub fn served(node: &Node, first_bytes: &str) -> Wire {
     wait_for("a connection is served", || {
         let mut wire = opened(node, first_bytes);
         ping(&mut wire).map(|()| wire)

@@ -4,21 +4,20 @@ use std::io::{Read, Write};
 use std::sync::Arc;
 
 use dirmesh_tests::ber::{INTEGER, SEARCH_ENTRY, SEQUENCE, constructed, element, integer};
-use dirmesh_tests::entry::{base, people, person, unit};
+use dirmesh_tests::entry::{people, person, unit};
 use dirmesh_tests::request::{self, filter, message};
 use dirmesh_tests::{ADMIN, ADMIN_PASSWORD, Node, PEOPLE, SUFFIX, Scope, Wire};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
+use crate::limits::{admin_wire, limited};
+
 /// More than the sockets can buffer, so that a search for all of it cannot end while the client is not reading.
-fn bulky_node(config: &str) -> (Node, Wire) {
+fn bulky_node(limits: &str) -> (Node, Wire) {
     let bulky = people("p", 1500).into_iter().map(|entry| entry.with("audio", "x".repeat(20_000)));
-    let mut node = Node::stopped();
-    node.configure(|settings| settings.last_lines.push(config.to_owned()));
-    node.import(&base().into_iter().chain(bulky).collect::<Vec<_>>());
-    node.start();
-    let wire = Wire::bound(node.address(), ADMIN, ADMIN_PASSWORD).unwrap();
+    let node = limited(limits, bulky.collect());
+    let wire = admin_wire(&node);
     (node, wire)
 }
 
@@ -57,8 +56,12 @@ fn a_bind_waits_for_a_long_search() {
 
 #[test]
 fn requests_beyond_the_limit_wait_their_turn() {
-    let (_node, mut wire) = bulky_node("[limits]\noperations_in_flight = 1");
-    assert_eq!(results(&mut wire, vec![dump(), dump(), small_read()]), [(2, 0), (3, 0), (4, 0)]);
+    let (_node, mut wire) = bulky_node("operations_in_flight = 2");
+    assert_eq!(results(&mut wire, vec![dump(), small_read()]), [(3, 0), (2, 0)]);
+    let mut ended = results(&mut wire, vec![dump(), dump(), small_read()]);
+    assert_ne!(ended[0].0, 4);
+    ended.sort_unstable();
+    assert_eq!(ended, [(2, 0), (3, 0), (4, 0)]);
 }
 
 #[test]

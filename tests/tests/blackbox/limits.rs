@@ -7,6 +7,7 @@ use dirmesh_tests::{ADMIN, ADMIN_PASSWORD, Client, Entry, GROUPS, Node, Reply, S
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
 pub const ADMIN_LIMIT_EXCEEDED: u32 = 11;
+pub const BUSY: u32 = 51;
 const TIME_LIMIT_EXCEEDED: u32 = 3;
 /// Of address space that can be written, which the allocator reserves by the gigabyte.
 const MEMORY_CAP_BYTES: u64 = 2 << 30;
@@ -38,6 +39,11 @@ pub fn assert_says(reply: &Reply, code: u32, text: &str) {
 
 fn result_of(mut wire: Wire, message: &[u8]) -> Reply {
     wire.send(message).unwrap();
+    next_result(&mut wire)
+}
+
+/// Passes over entries.
+pub fn next_result(wire: &mut Wire) -> Reply {
     std::iter::repeat_with(|| wire.receive().unwrap().unwrap()).find(|reply| reply.code.is_some()).unwrap()
 }
 
@@ -72,11 +78,11 @@ fn a_filter_has_at_most_ten_thousand_terms_and_sixty_levels() {
     assert_says(&answer(deep(61)), ADMIN_LIMIT_EXCEEDED, "60");
 }
 
-fn user(uid: &str) -> Entry {
+pub fn user(uid: &str) -> Entry {
     person(uid).with("userPassword", ssha("pw"))
 }
 
-fn login(node: &Node, uid: &str) -> Client {
+pub fn login(node: &Node, uid: &str) -> Client {
     node.anonymous().bound(&person_dn(uid), "pw")
 }
 

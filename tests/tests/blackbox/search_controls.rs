@@ -90,12 +90,12 @@ fn a_cookie_is_good_once_for_its_own_search_and_connection() {
 }
 
 #[test]
-fn a_connection_keeps_only_its_latest_paged_searches() {
-    let node = node_with(people("p", 5), "");
+fn a_connection_keeps_only_its_sixteen_latest_paged_searches() {
+    let node = crate::limits::limited("", people("p", 5));
     let mut client = node.admin();
-    let cookies: Vec<_> = (0..40).map(|_| page(&mut client, 1, &[]).cookie).collect();
+    let cookies: Vec<_> = (0..17).map(|_| page(&mut client, 1, &[]).cookie).collect();
     assert_eq!(page(&mut client, 1, &cookies[0]).code, PROTOCOL_ERROR);
-    assert_eq!(page(&mut client, 1, &cookies[39]).code, SUCCESS);
+    cookies[1..].iter().for_each(|cookie| assert_eq!(page(&mut client, 1, cookie).code, SUCCESS));
 }
 
 #[test]
