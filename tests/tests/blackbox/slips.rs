@@ -1,7 +1,6 @@
 //! An operator's or a client's slip costs no data, and no other client its service.
 
 use std::fs;
-use std::os::unix::fs::chown;
 
 use dirmesh_tests::code::SUCCESS;
 use dirmesh_tests::entry::{base, people, person, person_dn};
@@ -19,23 +18,6 @@ fn no_command_makes_a_store_just_to_read_it() {
     fs::create_dir_all(node.data_dir()).unwrap();
     assert!(node.run("check", &[]).success().contains("no store yet"));
     assert_eq!(fs::read_dir(node.data_dir()).unwrap().count(), 0);
-}
-
-#[test]
-fn another_users_stopped_store_is_left_alone() {
-    // Only root can give a folder away.
-    if !rustix::process::geteuid().is_root() {
-        return;
-    }
-    let node = Node::stopped();
-    node.import(&base());
-    chown(node.data_dir(), Some(54321), None).unwrap();
-    let commands: [(_, &[&str]); 5] =
-        [("import", &["-"]), ("restore", &["-"]), ("check", &["--repair"]), ("export", &[]), ("purge", &[PEOPLE])];
-    for (command, arguments) in commands {
-        let error = node.run(command, arguments).failure();
-        assert!(error.contains("sudo -u '#54321'"), "{command}: {error}");
-    }
 }
 
 #[test]

@@ -1,4 +1,5 @@
 //! A write is synced before its result is sent. Killing a node cannot show that, so these watch its system calls.
+//! And no command leaves a store that its node could not open.
 
 use std::process::Command;
 use std::{fs, thread};
@@ -6,7 +7,7 @@ use std::{fs, thread};
 use dirmesh_tests::ber::{self, Message};
 use dirmesh_tests::entry::{base, person};
 use dirmesh_tests::request::{self, Change};
-use dirmesh_tests::{ADMIN, ADMIN_PASSWORD, Node, Server, Wire, wait_for};
+use dirmesh_tests::{ADMIN, ADMIN_PASSWORD, Node, PEOPLE, Server, Wire, run, wait_for};
 
 use crate::trace::{self, Call};
 
@@ -18,6 +19,22 @@ fn each_write_on_one_connection_is_synced_before_its_result() {
 #[test]
 fn each_write_on_many_connections_is_synced_before_its_result() {
     assert_synced_before_acknowledged(16, 10);
+}
+
+/// Files that another user made would keep the node from starting. Only root can give a folder away, so strace gives
+/// the command another uid instead.
+#[test]
+fn another_users_stopped_store_is_left_alone() {
+    let node = Node::stopped();
+    node.import(&base());
+    let commands: [(_, &[&str]); 5] =
+        [("import", &["-"]), ("restore", &["-"]), ("check", &["--repair"]), ("export", &[]), ("purge", &[PEOPLE])];
+    for (command, arguments) in commands {
+        let mut strace = Command::new("strace");
+        strace.args(["-f", "-e", "trace=geteuid", "-e", "inject=geteuid:retval=54321"]).arg(node.server().binary());
+        let error = run(strace.args([command, "--config"]).arg(node.config()).args(arguments)).failure();
+        assert!(error.contains("sudo -u "), "{command}: {error}");
+    }
 }
 
 fn assert_synced_before_acknowledged(connections: u32, entries_each: u32) {
