@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Error, Result, bail, ensure};
 use dirmesh_tests::{Cluster, Entry, Status};
 
 use crate::site::NODES;
@@ -29,10 +29,12 @@ impl Judge {
 
     /// The soak imports nothing and no origin dies for good, so only a node that was `restored` explains a repair.
     pub fn judge(&mut self, cluster: &mut Cluster, restored: bool) -> Result<Verdict> {
-        let (statuses, directory) = patiently(self.patience, "the nodes agree with each other and the ledger", || {
+        let statuses = patiently(self.patience, "the nodes agree", || {
             cluster.assert_alive();
-            Ok((calm_statuses(cluster)?, cluster.agreed_directory(|entry| !is_contested(entry))?))
+            calm_statuses(cluster)
         })?;
+        // No second chance: nodes with one digest that call themselves live must show everything.
+        let directory = cluster.agreed_directory(|entry| !is_contested(entry)).map_err(Error::msg)?;
         let mut repairs = 0;
         for ((id, status), (counted, logged)) in NODES.into_iter().zip(&statuses).zip(&mut self.before) {
             let check = cluster[id].run("check", &[]);

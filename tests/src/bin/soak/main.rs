@@ -10,6 +10,7 @@ mod work;
 use std::num::NonZeroU32;
 use std::os::unix::process::CommandExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -26,10 +27,9 @@ use crate::faults::Faults;
 use crate::judge::Judge;
 use crate::levels::{Levels, MIN_ROUNDS};
 use crate::sabotage::Sabotage;
-use crate::site::{MORTAL, NODES, Site, WRITABLE};
+use crate::site::{MORTAL, NODES, SCRATCH, Site, WRITABLE};
 use crate::work::{Tally, Worker};
 
-const RECYCLE_BIN: Duration = Duration::from_secs(20);
 /// Only in the other rounds does a repair count as a failure.
 const ROUNDS_PER_RESTORE: usize = 3;
 
@@ -54,15 +54,18 @@ struct Options {
     /// How many faults strike in a round.
     #[arg(long, default_value_t = 20)]
     faults: u32,
+    /// The time between comparisons of digests on a link.
+    #[arg(long, default_value = "30")]
+    compare_seconds: NonZeroU32,
     /// How long the nodes may take to agree.
     #[arg(long, default_value_t = 300)]
     patience_seconds: u64,
     /// Do harm behind the judge's back, so that the run must fail.
     #[arg(long)]
     sabotage: Option<Sabotage>,
-    /// Given by the soak to itself, once it has a mount namespace of its own.
+    /// Given by the soak to itself, once it has a mount namespace of its own: the temporary folder outside it.
     #[arg(long, hide = true)]
-    unshared: bool,
+    outside: Option<PathBuf>,
 }
 
 struct Soak {
@@ -79,13 +82,14 @@ struct Soak {
 
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
-    if !options.unshared {
+    let Some(outside) = options.outside.clone() else {
         let mut unshare = Command::new("unshare");
-        unshare.args(["--user", "--map-root-user", "--mount"]).arg(env::current_exe()?).arg("--unshared");
+        unshare.args(["--user", "--map-root-user", "--mount"]).arg(env::current_exe()?);
+        unshare.env("TMPDIR", SCRATCH).arg("--outside").arg(env::temp_dir());
         return Err(unshare.args(env::args_os().skip(1)).exec()).context("cannot run unshare; tests/soak gets it");
-    }
+    };
     let mut rng = Rng::with_seed(options.seed);
-    let (site, faults, started) = (Site::new(RECYCLE_BIN)?, Faults::new(rng.fork()), Instant::now());
+    let (site, faults, started) = (Site::new(options.compare_seconds)?, Faults::new(rng.fork()), Instant::now());
     let (levels, rounds, tally, repairs) = Default::default();
     let mut soak = Soak { options, site, faults, levels, rng, started, rounds, tally, repairs };
     // The harness fails by panicking, and has then said why.
@@ -96,7 +100,7 @@ fn main() -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     };
     println!("{error:#}\nFAILED: {}", soak.summary());
-    let folder = tempfile::Builder::new().prefix("dirmesh-soak-").tempdir()?.keep();
+    let folder = tempfile::Builder::new().prefix("dirmesh-soak-").tempdir_in(outside)?.keep();
     fs::write(folder.join("faults.log"), soak.faults.journal.join("\n") + "\n")?;
     soak.site.keep_evidence(&folder)?;
     println!("The nodes' logs and stores, and the list of faults, are in {}", folder.display());

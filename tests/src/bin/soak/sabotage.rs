@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use dirmesh_tests::entry::{person, person_dn};
 use dirmesh_tests::{Proxy, Signal};
-use rustix::process::{Pid, kill_process};
+use rustix::process::{Pid, WaitId, WaitIdOptions, kill_process, waitid};
 
 use crate::faults::Faults;
 use crate::site::{READ_ONLY, Site};
@@ -46,7 +46,9 @@ impl Sabotage {
                 cluster.at(1).add(person("victim"));
             }
             Self::Exit => {
-                kill_process(Pid::from_raw(cluster[1].pid().try_into()?).context("no process")?, Signal::KILL)?
+                let pid = Pid::from_raw(cluster[1].pid().try_into()?).context("no process")?;
+                kill_process(pid, Signal::KILL)?;
+                waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)?;
             }
             Self::Repair => {
                 cluster.at(2).add(person("victim"));

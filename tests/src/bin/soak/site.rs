@@ -4,9 +4,9 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use dirmesh_tests::{Cluster, Topology, run};
@@ -17,12 +17,17 @@ pub const WRITABLE: [usize; 4] = [1, 2, 3, 4];
 pub const READ_ONLY: usize = 5;
 /// Node 1 runs from first to last, since a restart would hide a leak.
 pub const MORTAL: [usize; 4] = [2, 3, 4, 5];
+/// Gets a tmpfs for all temporary files, so that a busy disk breaks no deadline and an interrupted run leaves nothing.
+/// libfaketime leaves its own files here too.
+pub const SCRATCH: &str = "/dev/shm";
 
 /// A tmpfs takes only as much memory as it holds.
 const DISK_SIZE: &str = "size=512m,mode=700";
+const RECYCLE_BIN: &str = r#"recycle_bin = "20s""#;
 
 pub struct Site {
     pub cluster: Cluster,
+    compare_seconds: NonZeroU32,
 }
 
 /// What a reload can change.
@@ -34,17 +39,14 @@ pub struct Variant {
 
 impl Site {
     /// Stopped and empty.
-    pub fn new(recycle_bin: Duration) -> Result<Self> {
-        // libfaketime leaves files there when its process is killed.
-        mount_tmpfs(Path::new("/dev/shm"));
-        let mut site = Self { cluster: Cluster::stopped(NODES.len(), Topology::Mesh) };
+    pub fn new(compare_seconds: NonZeroU32) -> Result<Self> {
+        mount_tmpfs(Path::new(SCRATCH));
+        let mut site = Self { cluster: Cluster::stopped(NODES.len(), Topology::Mesh), compare_seconds };
         for id in NODES {
             let node = &mut site.cluster[id];
             fs::create_dir(node.data_dir())?;
             mount_tmpfs(&node.data_dir());
-            node.configure(|settings| {
-                settings.first_lines = vec![format!("recycle_bin = \"{}s\"", recycle_bin.as_secs())]
-            });
+            node.configure(|settings| settings.first_lines = vec![RECYCLE_BIN.to_owned()]);
             site.configure(id, Variant::default());
             site.set_clock(id, 0)?;
         }
@@ -80,8 +82,11 @@ impl Site {
         let indexed: &[&str] = if variant.with_index { &["description"] } else { &[] };
         self.cluster[id].configure(|settings| {
             settings.peers = peers;
-            settings.last_lines =
-                vec![format!("read_only = {}", id == READ_ONLY), format!("[indexes]\nsubstring = {indexed:?}")];
+            settings.last_lines = vec![
+                format!("read_only = {}", id == READ_ONLY),
+                format!("compare_every = \"{}s\"", self.compare_seconds),
+                format!("[indexes]\nsubstring = {indexed:?}"),
+            ];
         });
     }
 
@@ -131,15 +136,6 @@ impl Site {
 
     fn file(&self, id: usize, name: &str) -> PathBuf {
         self.cluster[id].folder().join(name)
-    }
-}
-
-/// A folder that is still mounted on could not be removed.
-impl Drop for Site {
-    fn drop(&mut self) {
-        for id in NODES {
-            run(Command::new("umount").arg("--lazy").arg(self.cluster[id].data_dir()));
-        }
     }
 }
 
