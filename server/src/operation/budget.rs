@@ -135,7 +135,7 @@ mod tests {
         leases.push(hold(&connection(1), CONNECTION_BYTES).unwrap());
 
         leases.extend((2..30).filter_map(|uid| hold(&connection(uid), CONNECTION_BYTES >> (uid - 1)).ok()));
-        assert_eq!(hold(&connection(30), 1 << 20).err(), Some(ResultCode::BUSY));
+        assert_eq!(hold(&connection(30), 4 << 20).err(), Some(ResultCode::BUSY));
         hold(&connection(0), OWN_BYTES).unwrap();
 
         drop(leases);

@@ -7,11 +7,10 @@ use dirmesh_tests::ber::{INTEGER, SEARCH_ENTRY, SEQUENCE, constructed, element, 
 use dirmesh_tests::entry::{people, person, unit};
 use dirmesh_tests::request::{self, filter, message};
 use dirmesh_tests::{ADMIN, ADMIN_PASSWORD, Node, PEOPLE, SUFFIX, Scope, Wire};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
-use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
+use rustls::{ClientConnection, StreamOwned};
 
 use crate::limits::{admin_wire, limited};
+use crate::peer_limits::trusting;
 
 /// More than the sockets can buffer, so that a search for all of it cannot end while the client is not reading.
 fn bulky_node(limits: &str) -> (Node, Wire) {
@@ -88,11 +87,7 @@ fn a_request_sent_in_clear_behind_start_tls_is_never_carried_out() {
     wire.send(&[message(1, start_tls), message(2, request::bind(ADMIN, ADMIN_PASSWORD))].concat()).unwrap();
     assert_eq!(wire.receive().unwrap().unwrap().code, Some(0));
 
-    let mut roots = RootCertStore::empty();
-    roots.add(CertificateDer::from_pem_file(node.folder().join("ca.crt")).unwrap()).unwrap();
-    let config = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
-    let config = config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
-    let tls = ClientConnection::new(Arc::new(config.with_no_client_auth()), "localhost".try_into().unwrap());
+    let tls = ClientConnection::new(Arc::new(trusting(&node).with_no_client_auth()), "localhost".try_into().unwrap());
     let (mut tls, mut replies) = (StreamOwned::new(tls.unwrap(), wire.into_stream()), Vec::new());
     tls.write_all(&[message(3, small_read()), message(4, request::unbind())].concat()).unwrap();
     tls.read_to_end(&mut replies).unwrap();

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use dirmesh_tests::{Cluster, Node, Topology, Wire, wait_until};
 use replication::link::Decoder;
 use rustix::process::Resource;
+use rustls::client::WantsClientCert;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
+use rustls::{ClientConfig, ClientConnection, ConfigBuilder, RootCertStore, StreamOwned};
 
 use crate::limits::restrict;
 
@@ -18,15 +19,18 @@ const MESSAGE_FRAMES: usize = (1 << 30) / FRAME_BYTES;
 const TAKEN: &str = "a message that cannot be read";
 const REFUSED: &str = "an oversized message";
 
+pub fn trusting(node: &Node) -> ConfigBuilder<ClientConfig, WantsClientCert> {
+    let mut roots = RootCertStore::empty();
+    roots.add(CertificateDer::from_pem_file(node.folder().join("ca.crt")).unwrap()).unwrap();
+    let config = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+    config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots)
+}
+
 /// A connection to `node` with the certificate of `peer`.
 fn dial(node: &Node, peer: &Node) -> impl Read + Write + use<> {
-    let certificate = |name| CertificateDer::from_pem_file(peer.folder().join(name)).unwrap();
+    let certificate = CertificateDer::from_pem_file(peer.folder().join("node.crt")).unwrap();
     let key = PrivateKeyDer::from_pem_file(peer.folder().join("node.key")).unwrap();
-    let mut roots = RootCertStore::empty();
-    roots.add(certificate("ca.crt")).unwrap();
-    let config = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
-    let config = config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
-    let mut config = config.with_client_auth_cert(vec![certificate("node.crt")], key).unwrap();
+    let mut config = trusting(node).with_client_auth_cert(vec![certificate], key).unwrap();
     config.alpn_protocols = vec![b"dirmesh".into()];
     let tls = ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap();
     StreamOwned::new(tls, Wire::connect(node.tls_address()).unwrap().into_stream())
