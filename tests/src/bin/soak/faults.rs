@@ -121,7 +121,7 @@ impl Faults {
             Fault::Stop(id) => site.cluster[*id].stop(),
             Fault::FullDisk(id) => site.fill_disk(*id)?,
             Fault::ClockStep(id, seconds) => site.set_clock(*id, *seconds)?,
-            Fault::Reload(id, variant) => site.reload(*id, *variant)?,
+            Fault::Reload(id, variant) => site.reload(*id, *variant),
             Fault::Backup(id) => site.back_up(*id),
         }
         self.active.push((end, fault));
@@ -136,9 +136,9 @@ impl Faults {
                     for_links(site, &links, Proxy::heal)
                 }
                 Fault::Kill(id) | Fault::Stop(id) => site.start(id),
-                Fault::FullDisk(id) => site.free_disk(id)?,
+                Fault::FullDisk(id) => site.free_disk(id),
                 Fault::ClockStep(id, _) => site.set_clock(id, 0)?,
-                Fault::Reload(id, _) => site.reload(id, Variant::default())?,
+                Fault::Reload(id, _) => site.reload(id, Variant::default()),
                 Fault::Backup(_) => {}
             }
         }

@@ -28,6 +28,7 @@ impl Judge {
     }
 
     /// The soak imports nothing and no origin dies for good, so only a node that was `restored` explains a repair.
+    /// The rare one of a fact that was overwritten by one still to come looks like a fault from here, and fails too.
     pub fn judge(&mut self, cluster: &mut Cluster, restored: bool) -> Result<Verdict> {
         let statuses = patiently(self.patience, "the nodes agree", || {
             cluster.assert_alive();

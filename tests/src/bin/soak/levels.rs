@@ -5,7 +5,7 @@ use std::{fmt, fs};
 use anyhow::{Context, Result, ensure};
 use dirmesh_tests::{Cluster, Node};
 
-use crate::site::NODES;
+use crate::site::{NODES, used_bytes};
 
 /// Fewer rounds show only the warming up.
 pub const MIN_ROUNDS: usize = 9;
@@ -35,7 +35,8 @@ impl Levels {
     }
 
     /// Compares the last third of the rounds with the middle one. Steady growth would put it higher by half.
-    pub fn judge(&self) -> Result<()> {
+    /// Until the run is `over`, the margin is wide, since the allocator takes many rounds to reach its level.
+    pub fn judge(&self, over: bool) -> Result<()> {
         if self.0.len() < MIN_ROUNDS {
             return Ok(());
         }
@@ -47,7 +48,10 @@ impl Levels {
             ("descriptors", middle.descriptors, last.descriptors, 8),
             ("files", middle.disk_bytes, last.disk_bytes, 16 * MIB + tombstones),
         ] {
-            ensure!(now <= before + before / 8 + slack, "the use of {what} keeps growing: from {middle} to {last}");
+            ensure!(
+                now <= before + before / if over { 8 } else { 3 } + slack,
+                "the use of {what} keeps growing: from {middle} to {last}"
+            );
         }
         Ok(())
     }
@@ -61,11 +65,10 @@ impl Level {
     fn of(node: &Node, deletes: u64) -> Result<Self> {
         let status = fs::read_to_string(format!("/proc/{}/status", node.pid()))?;
         let memory = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB"));
-        let disk = rustix::fs::statvfs(node.data_dir())?;
         Ok(Self {
             memory_bytes: memory.context("an unknown format of /proc")?.trim().parse::<u64>()? << 10,
             descriptors: fs::read_dir(format!("/proc/{}/fd", node.pid()))?.count() as u64,
-            disk_bytes: (disk.f_blocks - disk.f_bfree) * disk.f_frsize,
+            disk_bytes: used_bytes(node)?,
             deletes,
         })
     }

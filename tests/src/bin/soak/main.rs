@@ -102,7 +102,7 @@ fn main() -> Result<ExitCode> {
     println!("{error:#}\nFAILED: {}", soak.summary());
     let folder = tempfile::Builder::new().prefix("dirmesh-soak-").tempdir_in(outside)?.keep();
     fs::write(folder.join("faults.log"), soak.faults.journal.join("\n") + "\n")?;
-    soak.site.keep_evidence(&folder)?;
+    soak.site.keep_evidence(&folder);
     println!("The nodes' logs and stores, and the list of faults, are in {}", folder.display());
     Ok(ExitCode::FAILURE)
 }
@@ -138,11 +138,11 @@ impl Soak {
                 verdict.repairs,
                 restored.map(|id| format!(" after restoring node {id}")).unwrap_or_default(),
             );
-            self.levels.judge()?;
+            self.levels.judge(false)?;
             entries = verdict.entries;
         }
         NODES.into_iter().for_each(|id| self.site.cluster[id].stop());
-        Ok(())
+        self.levels.judge(true)
     }
 
     fn play_round(&mut self, entries: Vec<Entry>, restored: Option<usize>) -> Result<()> {

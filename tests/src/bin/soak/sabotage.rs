@@ -56,7 +56,7 @@ impl Sabotage {
                 site.cluster.at(2).add(person("hasty"));
                 faults.end_all(site)?;
             }
-            Self::Leak => (0..10).for_each(|_| std::mem::forget(cluster[1].admin())),
+            Self::Leak => (0..30).for_each(|_| std::mem::forget(cluster[1].admin())),
         }
         Ok(())
     }

@@ -1,16 +1,16 @@
-//! The five nodes, each with a small disk and a wall clock of its own.
+//! The five nodes, each with a disk and a wall clock of its own.
 //!
 //! The caller must be in a mount namespace that ends with it.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
-use dirmesh_tests::{Cluster, Topology, run};
-use rustix::fs::{FallocateFlags, fallocate, statvfs};
+use anyhow::{Result, bail};
+use dirmesh_tests::{Cluster, Node, Output, Topology, run};
+use rustix::fs::statvfs;
 
 pub const NODES: [usize; 5] = [1, 2, 3, 4, 5];
 pub const WRITABLE: [usize; 4] = [1, 2, 3, 4];
@@ -22,7 +22,7 @@ pub const MORTAL: [usize; 4] = [2, 3, 4, 5];
 pub const SCRATCH: &str = "/dev/shm";
 
 /// A tmpfs takes only as much memory as it holds.
-const DISK_SIZE: &str = "size=512m,mode=700";
+const DISK_BYTES: u64 = 4 << 30;
 const RECYCLE_BIN: &str = r#"recycle_bin = "20s""#;
 
 pub struct Site {
@@ -66,14 +66,15 @@ impl Site {
         fs::rename(self.cluster[id].write_file("clock.new", &format!("{seconds:+}\n")), self.file(id, "clock"))
     }
 
-    pub fn reload(&mut self, id: usize, variant: Variant) -> Result<()> {
+    pub fn reload(&mut self, id: usize, variant: Variant) {
         self.configure(id, variant);
         if self.cluster[id].is_started() {
             let output = self.cluster[id].run("reload", &[]);
-            let excused = self.filler(id).exists() && output.stderr.contains("full");
-            ensure!(output.status.success() || excused, "node {id} refused to reload: {}", output.stderr);
+            // A new index needs room.
+            if !output.stderr.contains("is full") {
+                output.success();
+            }
         }
-        Ok(())
     }
 
     fn configure(&mut self, id: usize, variant: Variant) {
@@ -90,24 +91,24 @@ impl Site {
         });
     }
 
-    pub fn fill_disk(&self, id: usize) -> io::Result<()> {
-        let filler = File::options().create(true).append(true).open(self.filler(id))?;
-        // The node takes and frees room meanwhile, so an attempt can ask for too much.
+    /// Shrinks the disk to what it holds, which costs no memory, unlike a file that fills it.
+    pub fn fill_disk(&self, id: usize) -> Result<()> {
+        // That fails if the node has written more meanwhile.
         for _ in 0..100 {
-            let disk = statvfs(self.cluster[id].data_dir())?;
-            if disk.f_bavail == 0 {
-                break;
-            }
-            match fallocate(&filler, FallocateFlags::empty(), filler.metadata()?.len(), disk.f_bavail * disk.f_frsize) {
-                Ok(()) | Err(rustix::io::Errno::NOSPC) => {}
-                Err(error) => return Err(error.into()),
+            if self.resize_disk(id, used_bytes(&self.cluster[id])?).status.success() {
+                return Ok(());
             }
         }
-        Ok(())
+        bail!("cannot shrink the disk of node {id}")
     }
 
-    pub fn free_disk(&self, id: usize) -> io::Result<()> {
-        if self.filler(id).exists() { fs::remove_file(self.filler(id)) } else { Ok(()) }
+    pub fn free_disk(&self, id: usize) {
+        self.resize_disk(id, DISK_BYTES).success();
+    }
+
+    fn resize_disk(&self, id: usize, bytes: u64) -> Output {
+        let options = format!("remount,size={bytes}");
+        run(Command::new("mount").args(["-o", &options, "tmpfs"]).arg(self.cluster[id].data_dir()))
     }
 
     /// Replaces the node's one backup.
@@ -122,16 +123,10 @@ impl Site {
     }
 
     /// Copies each node's log, config and store into `folder`.
-    pub fn keep_evidence(&mut self, folder: &Path) -> io::Result<()> {
+    pub fn keep_evidence(&self, folder: &Path) {
         for id in NODES {
-            self.free_disk(id)?;
             run(Command::new("cp").arg("-a").arg(self.cluster[id].folder()).arg(folder.join(format!("node{id}"))));
         }
-        Ok(())
-    }
-
-    fn filler(&self, id: usize) -> PathBuf {
-        self.cluster[id].data_dir().join("filler")
     }
 
     fn file(&self, id: usize, name: &str) -> PathBuf {
@@ -139,6 +134,12 @@ impl Site {
     }
 }
 
+pub fn used_bytes(node: &Node) -> io::Result<u64> {
+    let disk = statvfs(node.data_dir())?;
+    Ok((disk.f_blocks - disk.f_bfree) * disk.f_frsize)
+}
+
 fn mount_tmpfs(folder: &Path) {
-    run(Command::new("mount").args(["-t", "tmpfs", "-o", DISK_SIZE, "tmpfs"]).arg(folder)).success();
+    run(Command::new("mount").args(["-t", "tmpfs", "-o", &format!("size={DISK_BYTES},mode=700"), "tmpfs"]).arg(folder))
+        .success();
 }
