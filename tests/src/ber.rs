@@ -15,6 +15,7 @@ pub const SEARCH_DONE: u8 = 0x65;
 pub const MODIFY_RESPONSE: u8 = 0x67;
 pub const ADD_RESPONSE: u8 = 0x69;
 pub const EXTENDED_RESPONSE: u8 = 0x78;
+pub const INTERMEDIATE_RESPONSE: u8 = 0x79;
 
 pub fn element(tag: u8, content: &[u8]) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(content.len() + 6);
@@ -66,6 +67,8 @@ pub struct Message<'a> {
     pub id: u32,
     pub tag: u8,
     pub body: &'a [u8],
+    /// One after another; empty if there are none.
+    pub controls: &'a [u8],
 }
 
 impl<'a> Message<'a> {
@@ -73,7 +76,13 @@ impl<'a> Message<'a> {
     pub fn parse(mut content: &'a [u8]) -> Option<Self> {
         let (INTEGER, id) = take(&mut content)? else { return None };
         let (tag, body) = take(&mut content)?;
-        Some(Self { id: number(id), tag, body })
+        let controls = take(&mut content).unwrap_or_default().1;
+        Some(Self { id: number(id), tag, body, controls })
+    }
+
+    /// Whether it ends its operation.
+    pub fn is_result(self) -> bool {
+        !matches!(self.tag, SEARCH_ENTRY | INTERMEDIATE_RESPONSE)
     }
 
     /// The result code, if this is a result.

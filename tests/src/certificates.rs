@@ -52,10 +52,14 @@ impl Authority {
 
     /// For a client that trusts this authority alone, and has no certificate of its own.
     pub fn client_config(&self) -> Arc<ClientConfig> {
-        let mut roots = RootCertStore::empty();
-        roots.add(self.0.der().clone()).expect("a valid CA certificate");
         let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
         let builder = builder.with_safe_default_protocol_versions().expect("the default versions");
-        Arc::new(builder.with_root_certificates(roots).with_no_client_auth())
+        Arc::new(builder.with_root_certificates(self.roots()).with_no_client_auth())
+    }
+
+    pub fn roots(&self) -> RootCertStore {
+        let mut roots = RootCertStore::empty();
+        roots.add(self.0.der().clone()).expect("a valid CA certificate");
+        roots
     }
 }

@@ -42,6 +42,16 @@ pub fn add(entry: &Entry) -> Vec<u8> {
     constructed(0x68, &[string(&entry.dn), constructed(SEQUENCE, &attributes)])
 }
 
+pub fn delete(dn: &str) -> Vec<u8> {
+    element(0x4a, dn.as_bytes())
+}
+
+/// Drops the old RDN's value.
+pub fn rename(dn: &str, rdn: &str, new_parent: Option<&str>) -> Vec<u8> {
+    let parent = new_parent.map(|parent| element(0x80, parent.as_bytes())).unwrap_or_default();
+    constructed(0x6c, &[string(dn), string(rdn), element(BOOLEAN, &[0xff]), parent])
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Change {
     Add,

@@ -8,6 +8,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use replication::Cookie;
 use replication::link::{self, Batch, Consumer, Decoder, Epoch, PeerState, Provider, Request, Response, Step, Timing};
+use serde::Serialize;
 
 use super::facts::Facts;
 use super::ledger::Ledger;
@@ -203,15 +204,18 @@ impl Link {
         while let Some((_, request)) =
             connection.requests.pop_front_if(|sent| sent.0 <= now && !self.weather.requests_stalled)
         {
+            scene.figures.requests += 1;
+            scene.figures.bytes += framed(&request).len() as u64;
             provider.receive(request)?;
         }
         let snapshot = scene.remote.store.snapshot()?;
         while connection.responses.len() < scene.story.window
             && let Some(mut response) = provider.poll(&snapshot, now, scene.remote.unix_millis(now))?
         {
+            let frames = framed(&response);
+            scene.figures.bytes += frames.len() as u64;
             if scene.story.thorough {
-                let mut bytes = link::Decoder::default().preamble();
-                link::encode(&response, link::Offer::default(), &mut bytes);
+                let bytes = [Decoder::default().preamble(), frames].concat();
                 let decoded = Decoder::default().decode(&mut &bytes[..])?;
                 response = decoded.ok_or_else(|| Broken::Stopped.because("a whole message did not decode".into()))?;
             }
@@ -322,4 +326,10 @@ impl Link {
         }
         Ok(())
     }
+}
+
+fn framed(message: &impl Serialize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    link::encode(message, link::Offer::default(), &mut bytes);
+    bytes
 }

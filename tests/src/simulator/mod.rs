@@ -17,6 +17,7 @@ mod sabotage;
 mod shrink;
 mod single_server;
 mod story;
+mod traffic;
 mod world;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -26,6 +27,7 @@ pub use failure::{Broken, Failure};
 pub use sabotage::Saboteur;
 pub use shrink::{report, shrink};
 pub use story::{Event, Story, Topology};
+pub use traffic::{Traffic, traffic};
 pub use world::{Figures, World};
 
 impl Story {

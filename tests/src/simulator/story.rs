@@ -26,6 +26,8 @@ pub enum Topology {
     Chain,
     Ring,
     Star,
+    /// This many nodes form a mesh, and each other node is joined to two of them.
+    Hubs(usize),
 }
 
 #[derive(Clone, Debug)]
@@ -79,6 +81,10 @@ impl Topology {
                 Self::Chain => a.abs_diff(b) == 1,
                 Self::Ring => a.abs_diff(b) == 1 || a.abs_diff(b) == nodes - 1,
                 Self::Star => a == 0 || b == 0,
+                Self::Hubs(hubs) => {
+                    let (hub, other) = (a.min(b), a.max(b));
+                    other < hubs || hub == other % hubs || hub == (other + 1) % hubs
+                }
             }
     }
 }

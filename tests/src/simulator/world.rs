@@ -47,7 +47,12 @@ pub struct Figures {
     pub writes: u64,
     pub refusals: u64,
     pub connections: u64,
+    /// Those that consumers received.
     pub messages: u64,
+    /// Those that consumers sent.
+    pub requests: u64,
+    /// Of both, as framed for the wire.
+    pub bytes: u64,
     /// Entries sent, by any kind of batch.
     pub changes: u64,
     pub comparison_requests: u64,
@@ -66,6 +71,8 @@ impl AddAssign for Figures {
         self.refusals += other.refusals;
         self.connections += other.connections;
         self.messages += other.messages;
+        self.requests += other.requests;
+        self.bytes += other.bytes;
         self.changes += other.changes;
         self.comparison_requests += other.comparison_requests;
         self.replayed += other.replayed;

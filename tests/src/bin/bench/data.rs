@@ -1,13 +1,12 @@
 //! A seeded directory. Names are built from syllables, so that index keys are as varied and as uneven as real ones.
+//!
+//! Each user follows from the seed and their number alone, so no user is kept and any size fits in memory.
 
-use std::cell::OnceCell;
-use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
+use std::collections::BinaryHeap;
+use std::sync::OnceLock;
 
 use dirmesh_tests::Entry;
-use dirmesh_tests::entry::{base, group, ldif, person_dn, ssha};
+use dirmesh_tests::entry::{base, group, person_dn, ssha};
 use fastrand::Rng;
 
 pub const MIN_USERS: usize = 200;
@@ -24,18 +23,32 @@ const TITLES: &[&str] = &["Engineer", "Analyst", "Manager", "Designer", "Account
 const SHELLS: &[&str] = &["/bin/bash", "/bin/bash", "/bin/zsh", "/usr/sbin/nologin"];
 pub const EMPLOYEE_TYPES: &[&str] = &["staff", "contractor", "intern"];
 
-/// Made when first needed, so that a short run pays for no more than it uses.
 pub struct Directory {
     size: usize,
     seed: u64,
-    users: OnceCell<Vec<Entry>>,
-    file: PathBuf,
+    /// Each group's users.
+    members: OnceLock<Vec<Vec<u32>>>,
+}
+
+pub struct Name {
+    pub given: String,
+    pub family: String,
+    pub uid: String,
+}
+
+/// The parts of a user that are drawn apart, so that a pass over all users pays only for the one it needs.
+#[derive(Clone, Copy)]
+enum Part {
+    Name,
+    Street,
+    Groups,
+    Modified,
+    Rest,
 }
 
 impl Directory {
-    /// Its LDIF is written to `file` with various extensions.
-    pub fn new(size: usize, seed: u64, file: PathBuf) -> Self {
-        Self { size, seed, users: OnceCell::new(), file }
+    pub fn new(size: usize, seed: u64) -> Self {
+        Self { size, seed, members: OnceLock::new() }
     }
 
     /// The number of users.
@@ -43,12 +56,12 @@ impl Directory {
         self.size
     }
 
-    pub fn entry_count(&self) -> usize {
-        base().len() + self.size + self.size / USERS_PER_GROUP
+    pub fn group_count(&self) -> usize {
+        self.size / USERS_PER_GROUP
     }
 
-    pub fn users(&self) -> &[Entry] {
-        self.users.get_or_init(|| (0..self.size).map(|number| self.user(number)).collect())
+    pub fn entry_count(&self) -> usize {
+        base().len() + self.size + self.group_count()
     }
 
     /// A stream of random numbers that depends on the seed and on `purpose` alone.
@@ -56,13 +69,13 @@ impl Directory {
         Rng::with_seed(Rng::with_seed(self.seed).u64(..) ^ Rng::with_seed(purpose as u64).u64(..))
     }
 
+    fn draw(&self, number: usize, part: Part) -> Rng {
+        self.random(!(8 * number + part as usize))
+    }
+
     /// Sixteen attributes and a password. Numbers from `size` up give users who are not in the directory.
     pub fn user(&self, number: usize) -> Entry {
-        let random = &mut self.random(!number);
-        // Given names come from a small stock, as they do in life.
-        let given = word(&mut Rng::with_seed(random.u64(..3000)), 2);
-        let family = word(random, 3);
-        let uid = format!("{}{}{number}", &given[..1], &family[..4]).to_lowercase();
+        let (Name { given, family, uid }, random) = (self.name(number), &mut self.draw(number, Part::Rest));
         let mut pick = |choices: &[&str]| choices[random.usize(..choices.len())].to_owned();
         let (title, employee_type, shell) = (pick(TITLES), pick(EMPLOYEE_TYPES), pick(SHELLS));
         let attributes = [
@@ -72,7 +85,7 @@ impl Directory {
             ("givenName", given),
             ("mail", format!("{uid}@example.com")),
             ("telephoneNumber", format!("+1 {} 555 {:04}", random.u32(200..1000), random.u32(..10_000))),
-            ("street", format!("{} {} Road", random.u32(1..400), word(random, 3))),
+            ("street", format!("{} {} Road", random.u32(1..400), self.street(number))),
             ("title", title),
             ("employeeType", employee_type),
             ("departmentNumber", random.u32(100..400).to_string()),
@@ -89,76 +102,87 @@ impl Directory {
         user
     }
 
-    pub fn groups(&self) -> Vec<Entry> {
-        let mut random = self.random(0);
-        let mut members = vec![Vec::new(); self.size / USERS_PER_GROUP];
-        for user in self.users() {
-            let mut joined = 0;
-            while joined < GROUPS_PER_USER {
-                let group = random.usize(..members.len());
-                if members[group].last() != Some(&user.dn.as_str()) {
-                    members[group].push(user.dn.as_str());
-                    joined += 1;
-                }
-            }
-        }
-        let name = |number| format!("{}-{number}", word(&mut self.random(number), 2).to_lowercase());
-        members.iter().enumerate().map(|(number, members)| group(&name(number), members)).collect()
+    pub fn name(&self, number: usize) -> Name {
+        let random = &mut self.draw(number, Part::Name);
+        // Given names come from a small stock, as they do in life.
+        let given = word(&mut Rng::with_seed(random.u64(..3000)), 2);
+        let family = word(random, 3);
+        let uid = format!("{}{}{number}", &given[..1], &family[..4]).to_lowercase();
+        Name { given, family, uid }
     }
 
-    /// The directory as a file, as it would come from outside any server.
-    pub fn ldif(&self) -> io::Result<PathBuf> {
-        self.write_once("ldif", |_, entry| ldif([entry]))
+    pub fn dn(&self, number: usize) -> String {
+        person_dn(&self.name(number).uid)
     }
 
-    /// The directory as a server would have dumped it, so that nodes which each import it agree on it.
-    pub fn ldif_with_stamps(&self) -> io::Result<PathBuf> {
-        self.write_once("stamps.ldif", |number, entry| {
-            let random = self.random(number).u64(..);
-            let uuid = format!("{:08x}-{:04x}-4000-8000-{number:012x}", random >> 32, random as u16);
-            let csn = format!("20240101000000.000000Z#{number:06x}#001#000000");
-            ldif([&entry.clone().with("entryUUID", uuid).with("entryCSN", csn)])
-        })
-    }
-
-    /// With each user's `modifyTimestamp` and `memberOf`, which lets slapd search those with no overlay.
-    pub fn ldif_with_history(&self) -> io::Result<PathBuf> {
-        let groups = self.groups();
-        let mut groups_of: HashMap<&str, Vec<&str>> = HashMap::new();
-        for group in &groups {
-            group.values("member").into_iter().for_each(|dn| groups_of.entry(dn).or_default().push(&group.dn));
-        }
-        let first_user = base().len();
-        self.write_once("history.ldif", |number, entry| match groups_of.get(entry.dn.as_str()) {
-            Some(groups) => {
-                let user = entry.clone().with("modifyTimestamp", self.modified(number - first_user));
-                ldif([&user.with_all("memberOf", groups.iter().copied())])
-            }
-            None => ldif([entry]),
-        })
+    /// Without its house number and "Road".
+    pub fn street(&self, number: usize) -> String {
+        word(&mut self.draw(number, Part::Street), 3)
     }
 
     /// When a user last changed: some time in one year.
     pub fn modified(&self, number: usize) -> String {
-        let mut random = self.random(!number).fork();
+        let mut random = self.draw(number, Part::Modified);
         let fields = [1..13, 1..29, 0..24, 0..60, 0..60].map(|range| format!("{:02}", random.u32(range)));
         format!("2023{}Z", fields.concat())
     }
 
-    fn write_once(&self, extension: &str, record: impl Fn(usize, &Entry) -> String) -> io::Result<PathBuf> {
-        let path = self.file.with_extension(extension);
-        if !path.exists() {
-            let mut file = BufWriter::new(File::create(&path)?);
-            for (number, entry) in base().iter().chain(self.users()).chain(&self.groups()).enumerate() {
-                file.write_all(record(number, entry).as_bytes())?;
+    pub fn groups_of(&self, user: usize) -> [usize; GROUPS_PER_USER] {
+        let (mut random, mut groups) = (self.draw(user, Part::Groups), [usize::MAX; GROUPS_PER_USER]);
+        while let Some(free) = groups.iter().position(|&group| group == usize::MAX) {
+            let group = random.usize(..self.group_count());
+            if !groups.contains(&group) {
+                groups[free] = group;
             }
-            // Or the first server to sync anything would pay for it.
-            let file = file.into_inner()?;
-            file.sync_all()?;
-            eprintln!("{} users are {:.1} MiB of LDIF", self.size, crate::usage::mebibytes(file.metadata()?.len()));
         }
-        Ok(path)
+        groups
     }
+
+    pub fn members(&self, group: usize) -> impl Iterator<Item = usize> {
+        let members = self.members.get_or_init(|| {
+            let mut members = vec![Vec::new(); self.group_count()];
+            for user in 0..self.size {
+                self.groups_of(user).into_iter().for_each(|group| members[group].push(user as u32));
+            }
+            members
+        });
+        members[group].iter().map(|&user| user as usize)
+    }
+
+    pub fn group(&self, number: usize) -> Entry {
+        group(&self.group_name(number), &[]).with_all("member", self.members(number).map(|user| self.dn(user)))
+    }
+
+    pub fn group_dn(&self, number: usize) -> String {
+        group(&self.group_name(number), &[]).dn
+    }
+
+    fn group_name(&self, number: usize) -> String {
+        format!("{}-{number}", word(&mut self.random(number), 2).to_lowercase())
+    }
+}
+
+/// Gives each number below `count` once in any `count` steps in a row, with no two neighbours close together.
+pub fn scattered(step: usize, count: usize) -> usize {
+    // Near the golden ratio's share of the way round.
+    let stride = (count * 618 / 1000..).find(|&stride| greatest_divisor(stride, count) == 1).unwrap_or(1);
+    step % count * stride % count
+}
+
+fn greatest_divisor(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { greatest_divisor(b, a % b) }
+}
+
+/// The `count` least of `items`, in order, without holding them all.
+pub fn least<T: Ord>(items: impl Iterator<Item = T>, count: usize) -> Vec<T> {
+    let mut kept = BinaryHeap::new();
+    for item in items {
+        kept.push(item);
+        if kept.len() > count {
+            kept.pop();
+        }
+    }
+    kept.into_sorted_vec()
 }
 
 pub fn password(uid: &str) -> String {
@@ -170,7 +194,7 @@ pub fn sentence(random: &mut Rng) -> String {
 }
 
 /// Capitalised, with at least two letters to a syllable.
-fn word(random: &mut Rng, syllables: usize) -> String {
+pub fn word(random: &mut Rng, syllables: usize) -> String {
     let parts = (0..syllables).flat_map(|_| [ONSETS, VOWELS, CODAS]);
     let mut word: String = parts.map(|choices| choices[random.usize(..choices.len())]).collect();
     word[..1].make_ascii_uppercase();

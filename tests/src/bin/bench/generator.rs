@@ -3,18 +3,19 @@
 //! It must cost less than any server. So requests are encoded beforehand, and a reply is checked for its message ID,
 //! its result code and the number, name and size of its entries without being decoded.
 
-use std::io::{ErrorKind, Read, Write};
-use std::net::SocketAddr;
+use std::borrow::Borrow;
+use std::io::ErrorKind;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use dirmesh_tests::ber::{self, Message};
-use dirmesh_tests::{ADMIN, ADMIN_PASSWORD, Entry, Wire, request};
+use dirmesh_tests::{ADMIN, ADMIN_PASSWORD, Entry, request};
 use mio::net::TcpStream;
 use mio::{Events, Interest, Poll, Token};
 
-const SILENCE: Duration = Duration::from_secs(60);
+use crate::channel::{Channel, Endpoint};
+use crate::turn::Late;
 
 pub struct Request {
     id: u32,
@@ -49,6 +50,11 @@ impl Expected {
         Self { entries: 1, min_bytes: encoded_bytes(entry), dn: Some(entry.dn.clone()) }
     }
 
+    pub fn all_of(entries: impl IntoIterator<Item = Entry>) -> Self {
+        let sizes: Vec<usize> = entries.into_iter().map(|entry| encoded_bytes(&entry)).collect();
+        Self { entries: sizes.len(), min_bytes: sizes.iter().sum(), dn: None }
+    }
+
     pub fn count(entries: usize) -> Self {
         Self { entries, ..Self::default() }
     }
@@ -56,7 +62,11 @@ impl Expected {
 
 /// The least that the body of a search result entry can take.
 pub fn encoded_bytes(entry: &Entry) -> usize {
-    ber::take(&mut &request::add(entry)[..]).expect("a whole element").1.len()
+    let element = |length: usize| length + if length < 0x80 { 2 } else { 3 + length.ilog2() as usize / 8 };
+    let attribute = |(name, values): &(String, Vec<String>)| {
+        element(element(name.len()) + element(values.iter().map(|value| element(value.len())).sum()))
+    };
+    element(entry.dn.len()) + element(entry.attributes.iter().map(attribute).sum())
 }
 
 /// How much of a list of requests to send. Operations that have begun are always finished.
@@ -70,17 +80,21 @@ pub enum Limit {
     Repeat { time: Duration, steps: usize },
 }
 
+#[derive(Default)]
 pub struct Run {
     pub operations: usize,
     pub elapsed: Duration,
-    /// The requests that got a wrong answer, by their place in the list, and what was wrong.
-    pub wrong: Vec<(usize, String)>,
+    /// The longest that any request waited for its result.
+    pub longest_wait: Duration,
+    /// The requests that got a wrong answer, by their place in the list.
+    pub wrong: Vec<usize>,
+    first_fault: Option<String>,
 }
 
 impl Run {
     pub fn verified(self) -> Result<Self> {
-        match self.wrong.first() {
-            Some((_, why)) => bail!("{} wrong replies; the first: {why}", self.wrong.len()),
+        match &self.first_fault {
+            Some(why) => bail!("{} wrong replies; the first: {why}", self.wrong.len()),
             None => Ok(self),
         }
     }
@@ -88,151 +102,119 @@ impl Run {
 
 pub struct Pool {
     poll: Poll,
-    connections: Vec<Connection>,
+    /// Each with the handle that is polled.
+    channels: Vec<(Channel, TcpStream)>,
+    deadline: Duration,
 }
 
 impl Pool {
-    pub fn admin(addresses: &[SocketAddr], connections: usize) -> Result<Self> {
-        Self::bound(addresses, connections, ADMIN, ADMIN_PASSWORD)
+    pub fn admin(endpoints: &[Endpoint], connections: usize) -> Result<Self> {
+        Self::bound(endpoints, connections, ADMIN, ADMIN_PASSWORD)
     }
 
-    /// Spreads the connections evenly over `addresses`.
-    pub fn bound(addresses: &[SocketAddr], connections: usize, dn: &str, password: &str) -> Result<Self> {
-        let mut pool = Self { poll: Poll::new()?, connections: Vec::new() };
-        for (index, address) in addresses.iter().cycle().take(connections).enumerate() {
-            let stream = Wire::bound(*address, dn, password).context("binding")?.into_stream();
-            stream.set_nonblocking(true)?;
-            let mut stream = TcpStream::from_std(stream);
-            pool.poll.registry().register(&mut stream, Token(index), Interest::READABLE)?;
-            pool.connections.push(Connection { stream, buffer: vec![0; 256 * 1024], filled: 0, awaited: None });
+    /// Spreads the connections evenly over `endpoints`.
+    pub fn bound(endpoints: &[Endpoint], connections: usize, dn: &str, password: &str) -> Result<Self> {
+        let mut pool = Self { poll: Poll::new()?, channels: Vec::new(), deadline: endpoints[0].deadline };
+        for (index, endpoint) in endpoints.iter().cycle().take(connections).enumerate() {
+            let channel = endpoint.bound(dn, password)?;
+            let mut polled = TcpStream::from_std(channel.stop_blocking()?);
+            pool.poll.registry().register(&mut polled, Token(index), Interest::READABLE)?;
+            pool.channels.push((channel, polled));
         }
         Ok(pool)
     }
 
-    pub fn run(&mut self, requests: &[impl AsRef<Request>], limit: Limit) -> Result<Run> {
+    pub fn run(&mut self, requests: &[impl Borrow<Request>], limit: Limit) -> Result<Run> {
+        self.run_made(requests.len(), |index| requests[index].borrow(), limit)
+    }
+
+    /// For a list that is too long to hold: `make` gives the request at a place in it.
+    pub fn run_made<R: Borrow<Request>>(
+        &mut self,
+        length: usize,
+        make: impl Fn(usize) -> R,
+        limit: Limit,
+    ) -> Result<Run> {
         let (time, steps, most) = match limit {
-            Limit::All => (Duration::MAX, 1, requests.len()),
-            Limit::Within(time) => (time, 1, requests.len()),
-            Limit::Repeat { time, steps } => (time, steps, usize::MAX),
+            Limit::All => (None, 1, length),
+            Limit::Within(time) => (Some(time), 1, length),
+            Limit::Repeat { time, steps } => (Some(time), steps, usize::MAX),
         };
-        let (mut operations, mut wrong) = (0, Vec::new());
+        let (mut run, mut begun) = (Run::default(), 0);
         let mut next_operation = |in_time: bool| {
-            (in_time && operations < most).then(|| {
-                operations += 1;
-                (operations - 1) * steps % requests.len()
+            (in_time && begun < most).then(|| {
+                begun += 1;
+                (begun - 1) * steps % length
             })
         };
+        let send = |channel: &mut Channel, index: usize, sent_at: Duration| {
+            let request = make(index);
+            channel.send(&request.borrow().bytes)?;
+            anyhow::Ok(Answer { request, index, sent_at, entries: 0, bytes: 0, fault: None })
+        };
 
-        let mut events = Events::with_capacity(self.connections.len());
-        let mut busy = 0;
+        let mut events = Events::with_capacity(self.channels.len());
         let start = Instant::now();
-        for connection in &mut self.connections {
-            let Some(index) = next_operation(true) else { break };
-            connection.send(index, requests[index].as_ref())?;
-            busy += 1;
+        let mut awaited = Vec::new();
+        for (channel, _) in &mut self.channels {
+            awaited.push(next_operation(true).map(|index| send(channel, index, Duration::ZERO)).transpose()?);
         }
+        let mut busy = awaited.iter().flatten().count();
         while busy > 0 {
-            match self.poll.poll(&mut events, Some(SILENCE)) {
+            match self.poll.poll(&mut events, Some(self.deadline)) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 result => result?,
             }
-            ensure!(!events.is_empty(), "no reply for {SILENCE:?}");
-            let in_time = start.elapsed() < time;
+            let now = start.elapsed();
+            ensure!(!events.is_empty() && now < time.unwrap_or_default() + self.deadline, Late);
+            let in_time = time.is_none_or(|time| now < time);
             for event in &events {
-                let connection = &mut self.connections[event.token().0];
-                let Some(answer) = connection.receive(requests)? else { continue };
+                let (channel, slot) = (&mut self.channels[event.token().0].0, &mut awaited[event.token().0]);
+                // A TLS record that holds no reply wakes an idle connection too.
+                let Some(answer) = slot else { continue };
+                if !channel.receive(answer.request.borrow().id, |message| answer.note(message))? {
+                    continue;
+                }
+                let answer = slot.take().context("a reply to no request")?;
                 let following = answer.index + 1;
-                wrong.extend(answer.fault.map(|fault| (answer.index, fault)));
+                run.longest_wait = run.longest_wait.max(now - answer.sent_at);
+                if let Some(fault) = answer.fault {
+                    run.wrong.push(answer.index);
+                    run.first_fault.get_or_insert(fault);
+                }
                 match if following % steps == 0 { next_operation(in_time) } else { Some(following) } {
-                    Some(index) => connection.send(index, requests[index].as_ref())?,
+                    Some(index) => *slot = Some(send(channel, index, now)?),
                     None => busy -= 1,
                 }
             }
         }
-        Ok(Run { operations, elapsed: start.elapsed(), wrong })
+        Ok(Run { operations: begun, elapsed: start.elapsed(), ..run })
     }
-}
-
-impl AsRef<Request> for Request {
-    fn as_ref(&self) -> &Request {
-        self
-    }
-}
-
-struct Connection {
-    stream: TcpStream,
-    buffer: Vec<u8>,
-    filled: usize,
-    awaited: Option<Answer>,
 }
 
 /// What has come so far in reply to the request at `index`.
-#[derive(Default)]
-struct Answer {
+struct Answer<R> {
+    request: R,
     index: usize,
+    sent_at: Duration,
     entries: usize,
     bytes: usize,
     fault: Option<String>,
 }
 
-impl Connection {
-    fn send(&mut self, index: usize, request: &Request) -> Result<()> {
-        self.awaited = Some(Answer { index, ..Answer::default() });
-        // The socket's buffer is empty and the request is small, so this cannot block.
-        self.stream.write_all(&request.bytes).context("sending a request")
-    }
-
-    /// Returns the answer once it is whole. Nothing can follow a result, which saves the read that would block.
-    fn receive(&mut self, requests: &[impl AsRef<Request>]) -> Result<Option<Answer>> {
-        loop {
-            if self.filled == self.buffer.len() {
-                self.buffer.resize(2 * self.filled, 0);
+impl<R: Borrow<Request>> Answer<R> {
+    fn note(&mut self, message: Message) {
+        let Request { expected, bytes: sent, .. } = self.request.borrow();
+        if message.tag == ber::SEARCH_ENTRY {
+            self.entries += 1;
+            self.bytes += message.body.len();
+            if let Some(dn) = expected.dn.as_ref().filter(|dn| message.dn() != Some(dn.as_bytes())) {
+                self.fault = Some(format!("expected {dn}, got {}", message.dn().unwrap_or_default().escape_ascii()));
             }
-            match self.stream.read(&mut self.buffer[self.filled..]) {
-                Ok(0) => bail!("the server closed a connection"),
-                Ok(length) => self.filled += length,
-                Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(None),
-                Err(error) => return Err(error).context("reading a reply"),
-            }
-            let answer = self.awaited.as_mut().context("a reply to no request")?;
-            let request = requests[answer.index].as_ref();
-            let mut rest = &self.buffer[..self.filled];
-            while let Some((_, content)) = ber::take(&mut rest) {
-                let message = Message::parse(content).context("a malformed reply")?;
-                ensure!(message.id == request.id, "a reply to another request: {}", message.body.escape_ascii());
-                if message.tag == ber::SEARCH_ENTRY {
-                    answer.note_entry(message, &request.expected);
-                } else {
-                    ensure!(rest.is_empty(), "more came after a result");
-                    answer.note_result(message, request);
-                    self.filled = 0;
-                    return Ok(self.awaited.take());
-                }
-            }
-            let consumed = self.filled - rest.len();
-            if consumed > 0 {
-                self.buffer.copy_within(consumed..self.filled, 0);
-                self.filled -= consumed;
-            }
-        }
-    }
-}
-
-impl Answer {
-    fn note_entry(&mut self, entry: Message, expected: &Expected) {
-        self.entries += 1;
-        self.bytes += entry.body.len();
-        if let Some(dn) = expected.dn.as_ref().filter(|dn| entry.dn() != Some(dn.as_bytes())) {
-            self.fault = Some(format!("expected {dn}, got {}", entry.dn().unwrap_or_default().escape_ascii()));
-        }
-    }
-
-    fn note_result(&mut self, result: Message, Request { expected, bytes: sent, .. }: &Request) {
-        let Self { entries, bytes, .. } = *self;
-        if result.code() != Some(0) {
-            self.fault = Some(format!("result {:?}: {}", result.code(), result.body.escape_ascii()));
-        } else if entries != expected.entries || bytes < expected.min_bytes {
-            let sent = sent.escape_ascii();
+        } else if message.code() != Some(0) {
+            self.fault = Some(format!("result {:?}: {}", message.code(), message.body.escape_ascii()));
+        } else if self.entries != expected.entries || self.bytes < expected.min_bytes {
+            let (entries, bytes, sent) = (self.entries, self.bytes, sent[..sent.len().min(200)].escape_ascii());
             self.fault = Some(format!("{entries} entries of {bytes} bytes in reply to {sent}; wanted {expected:?}"));
         }
     }

@@ -1,23 +1,27 @@
 //! Medians, ratios and the table.
 
-use std::fmt;
+use std::collections::HashMap;
 use std::process::Command;
 use std::time::Duration;
+use std::{fmt, iter};
 
 use dirmesh_tests::Server;
 
-use crate::workloads::{Measure, Target, Workload};
+use crate::instance::Product;
+use crate::usage::mebibytes;
+use crate::workloads::{Measure, Row, Target};
 
-/// The result of one turn, in its workload's unit.
-#[derive(Clone, Copy)]
+/// The result of one turn: a figure for each of its workload's rows.
+#[derive(Clone)]
 pub struct Sample {
-    figure: f64,
+    figures: Vec<f64>,
+    /// Goes with the first row.
     cpu_micros: Option<f64>,
 }
 
 impl Sample {
     pub fn of(figure: f64) -> Self {
-        Self { figure, cpu_micros: None }
+        Self { figures: vec![figure], cpu_micros: None }
     }
 
     pub fn rate(count: usize, elapsed: Duration) -> Self {
@@ -28,59 +32,75 @@ impl Sample {
         Self::of(elapsed.as_secs_f64() * 1e3)
     }
 
-    pub fn over(self, other: Self) -> Self {
-        Self::of(self.figure / other.figure)
+    /// In MiB.
+    pub fn bytes(count: u64) -> Self {
+        Self::of(mebibytes(count))
+    }
+
+    pub fn and(mut self, figure: f64) -> Self {
+        self.figures.push(figure);
+        self
     }
 
     pub fn with_cpu(self, cpu: Duration, count: usize) -> Self {
         Self { cpu_micros: Some(cpu.as_secs_f64() * 1e6 / count as f64), ..self }
     }
 
-    pub fn describe(self, workload: &Workload) -> String {
-        let cpu = self.cpu_micros.map(|micros| format!(", {} µs of CPU each", rounded(micros))).unwrap_or_default();
-        format!("{} {}{cpu}", rounded(self.figure), workload.measure.unit())
+    /// For a rate whose operations each count as many.
+    pub fn weighted(mut self, weight: usize) -> Self {
+        self.figures[0] *= weight as f64;
+        Self { cpu_micros: self.cpu_micros.map(|micros| micros / weight as f64), ..self }
     }
 
-    /// How many times better this is than `peer`.
-    fn ratio(self, peer: Self, measure: Measure) -> Option<f64> {
-        match measure {
-            Measure::Rate(_) => Some(self.figure / peer.figure),
-            Measure::Cost(_) => Some(peer.figure / self.figure),
-            Measure::Cpu => Some(peer.cpu_micros? / self.cpu_micros?),
-        }
+    pub fn describe(&self, rows: &[Row]) -> String {
+        let figure = |(figure, row): (&f64, &Row)| format!("{} {}", rounded(*figure), row.measure.unit());
+        let cpu = self.cpu_micros.map(|micros| format!("{} µs of CPU each", rounded(micros)));
+        iter::zip(&self.figures, rows).map(figure).chain(cpu).collect::<Vec<_>>().join(", ")
     }
 }
 
-/// How one server did at one workload.
+/// How one server did at one workload. It has no samples of one that it does not run.
 #[derive(Clone)]
 pub enum Cell {
     Samples(Vec<Sample>),
-    DidNotConverge,
+    Late,
     Failed,
 }
 
-impl Default for Cell {
-    fn default() -> Self {
-        Self::Samples(Vec::new())
-    }
+/// One server's figure in one row.
+#[derive(Clone, Copy)]
+struct Median {
+    figure: f64,
+    cpu_micros: Option<f64>,
 }
 
 impl Cell {
-    fn median(&self) -> Option<Sample> {
+    fn median(&self, row: usize) -> Option<Median> {
         let Self::Samples(samples) = self else { return None };
-        Some(Sample {
-            figure: median(samples.iter().map(|sample| sample.figure).collect())?,
-            cpu_micros: median(samples.iter().filter_map(|sample| sample.cpu_micros).collect()),
+        Some(Median {
+            figure: median(samples.iter().map(|sample| sample.figures[row]).collect())?,
+            cpu_micros: median(samples.iter().filter_map(|sample| sample.cpu_micros).collect()).filter(|_| row == 0),
         })
     }
 
-    fn figure(&self) -> String {
-        match (self, self.median()) {
-            (_, Some(sample)) => rounded(sample.figure),
-            (Self::DidNotConverge, _) => "did not converge".to_owned(),
-            (Self::Samples(_), None) => String::new(),
-            _ => "failed".to_owned(),
+    fn text(&self, row: usize) -> String {
+        match self {
+            Self::Samples(_) => self.median(row).map(|median| rounded(median.figure)).unwrap_or_default(),
+            Self::Late => "timed out".to_owned(),
+            Self::Failed => "failed".to_owned(),
         }
+    }
+}
+
+impl Median {
+    /// How many times better this is than `peer`. Nothing if a figure was too small to be measured.
+    fn ratio(self, peer: Self, measure: Measure) -> Option<f64> {
+        let ratio = match measure {
+            Measure::Rate(_) => self.figure / peer.figure,
+            Measure::Cost(_) => peer.figure / self.figure,
+            Measure::Cpu => peer.cpu_micros? / self.cpu_micros?,
+        };
+        ratio.is_finite().then_some(ratio)
     }
 }
 
@@ -90,55 +110,73 @@ pub fn median(mut values: Vec<f64>) -> Option<f64> {
 }
 
 pub struct Report {
-    servers: Vec<Server>,
+    products: Vec<Product>,
     /// Version 2.5 or 2.6.
     old_slapd: bool,
+    /// dirmesh's figures so far, by their rows' names.
+    ours: HashMap<String, f64>,
     rows: Vec<Vec<String>>,
 }
 
 impl Report {
-    pub fn new(servers: &[Server]) -> Self {
+    pub fn new(products: &[Product]) -> Self {
         let mut head = vec!["workload".to_owned(), "unit".to_owned()];
-        head.extend(servers.iter().map(Server::to_string));
+        head.extend(products.iter().map(Product::to_string));
         head.extend(["ratio", "target", "met"].map(String::from));
-        head.extend(servers.iter().map(|server| format!("{server}, CPU µs each")));
+        head.extend(products.iter().map(|product| format!("{product}, CPU µs each")));
         let rule = (0..head.len()).map(|column| if column < 2 { "---" } else { "---:" }.to_owned()).collect();
-        let old_slapd = servers.contains(&Server::Slapd) && slapd_is_old();
-        Self { servers: servers.to_vec(), old_slapd, rows: vec![head, rule] }
+        let old_slapd = products.contains(&Product::Slapd) && slapd_is_old();
+        Self { products: products.to_vec(), old_slapd, ours: HashMap::new(), rows: vec![head, rule] }
     }
 
     /// `cells` are in the order of the servers.
-    pub fn add(&mut self, workload: &Workload, cells: &[Cell]) {
-        let comparison = self.compare(workload.measure, cells);
-        let (target, met) = match workload.target {
+    pub fn add(&mut self, rows: &[Row], cells: &[Cell]) {
+        for (index, row) in rows.iter().enumerate() {
+            let medians: Vec<_> = cells.iter().map(|cell| cell.median(index)).collect();
+            let mut texts = vec![row.name.clone(), row.measure.unit().to_owned()];
+            texts.extend(cells.iter().map(|cell| cell.text(index)));
+            texts.extend(self.judge(row, &medians));
+            texts.extend(
+                medians.iter().map(|median| median.and_then(|m| m.cpu_micros).map(rounded).unwrap_or_default()),
+            );
+            self.rows.push(texts);
+        }
+    }
+
+    /// The ratio to the best peer that finished, the target, and whether it was met.
+    fn judge(&mut self, row: &Row, medians: &[Option<Median>]) -> [String; 3] {
+        let finished = self.products.iter().zip(medians).filter_map(|(product, median)| Some((*product, (*median)?)));
+        let (ours, peers): (Vec<_>, Vec<_>) = finished.partition(|(product, _)| *product == Product::Dirmesh);
+        let ours = ours.first().map(|(_, median)| *median);
+        self.ours.extend(ours.map(|ours| (row.name.clone(), ours.figure)));
+        let ratios = || peers.iter().filter_map(|(product, peer)| Some((*product, ours?.ratio(*peer, row.measure)?)));
+
+        let (target, met) = match row.target {
             Target::Times(times) => {
                 // That target is set against slapd 2.7, which adds a member about four times as fast as 2.5 and 2.6.
-                let times = times * if workload.name == "group-add" && self.old_slapd { 4.0 } else { 1.0 };
-                let judged_by = if workload.measure == Measure::Cpu { " by CPU" } else { "" };
-                (format!("{times}x{judged_by}"), comparison.map(|(ratio, in_step)| ratio >= times && in_step))
+                let is_handicapped = |product| row.name == "group-add" && product == Product::Slapd && self.old_slapd;
+                let wanted = |product| if is_handicapped(product) { 4.0 * times } else { times };
+                let mut target = format!("{times}x{}", if row.measure == Measure::Cpu { " by CPU" } else { "" });
+                if is_handicapped(Product::Slapd) {
+                    target += &format!(", {}x slapd", wanted(Product::Slapd));
+                }
+                let kept_up = |ours: Median| peers.iter().all(|(_, peer)| ours.figure >= peer.figure);
+                let in_step = row.measure != Measure::Cpu || ours.is_some_and(kept_up);
+                let met = ratios().map(|(product, ratio)| ratio >= wanted(product) && in_step).min();
+                (target, met)
             }
             Target::AtMost(most) => {
-                (format!("at most {most}"), cells.iter().find_map(Cell::median).map(|ours| ours.figure <= most))
+                (format!("at most {}", thousands(most)), ours.map(|ours| ours.figure <= most as f64))
+            }
+            Target::Within(times, other) => {
+                let met = ours.zip(self.ours.get(other)).map(|(ours, other)| ours.figure <= times * other);
+                (format!("at most {times}x {other}"), met)
             }
             Target::None => (String::new(), None),
         };
-        let ratio = comparison.map(|(ratio, _)| format!("{ratio:.2}x")).unwrap_or_default();
+        let ratio = ratios().map(|(_, ratio)| ratio).min_by(f64::total_cmp);
         let met = met.map_or("", |met| if met { "yes" } else { "no" });
-
-        let mut row = vec![workload.name.to_owned(), workload.measure.unit().to_owned()];
-        row.extend(cells.iter().map(Cell::figure));
-        row.extend([ratio, target, met.to_owned()]);
-        row.extend(cells.iter().map(|cell| cell.median().and_then(|s| s.cpu_micros).map(rounded).unwrap_or_default()));
-        self.rows.push(row);
-    }
-
-    /// The ratio to the best peer that finished, and whether a workload judged by CPU also kept up the peers' rate.
-    fn compare(&self, measure: Measure, cells: &[Cell]) -> Option<(f64, bool)> {
-        let finished = self.servers.iter().zip(cells).filter_map(|(server, cell)| Some((*server, cell.median()?)));
-        let (ours, peers): (Vec<_>, Vec<_>) = finished.partition(|(server, _)| *server == Server::Dirmesh);
-        let (_, ours) = *ours.first()?;
-        let ratio = peers.iter().filter_map(|(_, peer)| ours.ratio(*peer, measure)).min_by(f64::total_cmp)?;
-        Some((ratio, measure != Measure::Cpu || peers.iter().all(|(_, peer)| ours.figure >= peer.figure)))
+        [ratio.map(|ratio| format!("{ratio:.2}x")).unwrap_or_default(), target, met.to_owned()]
     }
 }
 

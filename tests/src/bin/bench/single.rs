@@ -1,264 +1,211 @@
 //! The workloads of one node.
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use dirmesh_tests::request::{self, Change};
-use dirmesh_tests::{ADMIN, ADMIN_PASSWORD, Authority, Entry, Node, SUFFIX, Server, Wire};
+use dirmesh_tests::request;
+use dirmesh_tests::{Entry, GROUPS, PEOPLE, SUFFIX};
 
-use crate::data::{Directory, password};
-use crate::generator::{Limit, Pool, Request, Run};
-use crate::pages::{Listing, Pager};
+use crate::corpus::Corpus;
+use crate::data::password;
+use crate::generator::{Limit, Pool};
+use crate::groups::{self, Size};
+use crate::host::{CONNECTIONS, Host, Setup};
+use crate::instance::Product;
+use crate::pages::Listing;
 use crate::reads::{self, Read};
 use crate::report::Sample;
+use crate::tails::{self, Beside};
+use crate::turn::Turn;
+use crate::wide::Wide;
 use crate::writes::{Write, Writes};
-use crate::{Turn, rules, upkeep, usage};
+use crate::{upkeep, usage};
 
-/// Members in one modify while a large group is set up, to stay below any server's limit on a message.
-const MEMBERS_AT_ONCE: usize = 5000;
+/// Enough that a server has a handshake to work on while the others' clients compute.
+const DIALLERS: usize = 4;
 
 #[derive(Clone, Copy)]
 pub enum Job {
     Import,
     Disk,
-    Memory,
+    /// After a dump, mapped files included.
+    Resident,
+    /// Over all that the node has served in this run, without mapped files.
+    PeakMemory,
     /// With this many connections.
     Read(Read, usize),
     Write(Write, usize),
-    GroupAdd,
-    GroupRead,
-    PagedDump,
-    SortedPage,
-    Backup,
-    Restore,
-    Export,
-    Check,
+    /// A user's searches, under ten access rules.
+    GuardedRead,
+    List(fn(&Corpus) -> Listing),
+    SyncRefresh,
+    Connect,
+    PhotoWrite,
+    GroupAdd(Size),
+    GroupRead(Size),
+    MoveSubtree,
+    Tail(Beside),
+    Sustain(Duration),
+    Start,
+    Recover,
+    Upkeep(upkeep::Job),
 }
 
-/// One server's node, which is loaded and started when a workload first needs that.
-pub struct Single<'a> {
-    node: Node,
-    directory: &'a Directory,
-    ldif: fn(&Directory) -> io::Result<PathBuf>,
-    imported: bool,
-    has_rules: bool,
+pub fn measure(host: &mut Host, job: Job, turn: Turn) -> Result<Sample> {
+    let sample = attempt(host, job, turn);
+    // The next turn is another server's, and gets the machine to itself.
+    if sample.is_err() {
+        host.kill();
+    } else if host.instance.is_started() {
+        host.wait_until_idle()?;
+    }
+    sample
 }
 
-impl<'a> Single<'a> {
-    pub fn new(server: Server, directory: &'a Directory, parent: &Path) -> Self {
-        let node = Node::new(server, 1, &Authority::generate(), parent);
-        Self { node, directory, ldif: Directory::ldif, imported: false, has_rules: false }
+fn attempt(host: &mut Host, job: Job, turn: Turn) -> Result<Sample> {
+    match job {
+        Job::Import | Job::Disk => {}
+        Job::GuardedRead => host.serve(Setup::Rules)?,
+        Job::SyncRefresh | Job::Tail(Beside::FirstCopy) => host.serve(Setup::Provider)?,
+        _ => host.serve(Setup::Default)?,
     }
-
-    /// A node apart, so that what slapd needs for these searches costs it nothing in the other workloads.
-    pub fn for_applications(server: Server, directory: &'a Directory, parent: &Path) -> Self {
-        let mut single = Self { ldif: Directory::ldif_with_history, ..Self::new(server, directory, parent) };
-        if server == Server::Slapd {
-            single.node.configure(|settings| {
-                settings.first_lines.push("moduleload sssvlv".to_owned());
-                settings
-                    .last_lines
-                    .push("index modifyTimestamp eq\noverlay sssvlv\nsssvlv-max 64\nsssvlv-maxperconn 64".to_owned());
-            });
-        }
-        single
+    match job {
+        Job::Import => host.load(),
+        Job::Disk => host.load().and_then(|_| Ok(Sample::bytes(usage::disk_bytes(&host.instance.data_dir())?))),
+        Job::Resident => Ok(Sample::bytes(usage::resident_bytes(host.instance.pid()?)?)),
+        Job::PeakMemory => Ok(Sample::bytes(host.peak.bytes())),
+        Job::Read(kind, connections) => read(host, kind, connections, turn),
+        Job::Write(kind, connections) => write(host, kind, connections, turn),
+        Job::GuardedRead => read(host, Read::UserSearch, CONNECTIONS, turn),
+        Job::List(listing) => list(host, &listing(host.corpus), turn),
+        Job::SyncRefresh => list(host, &Listing::refresh(host.corpus), turn),
+        Job::Connect => connect(host, turn),
+        Job::PhotoWrite => write_photos(host, turn),
+        Job::GroupAdd(size) => groups::add_members(host, size, turn),
+        Job::GroupRead(size) => groups::read(host, size, turn),
+        Job::MoveSubtree => move_subtree(host),
+        Job::Tail(beside) => tails::measure(host, beside, turn),
+        Job::Sustain(time) => sustain(host, time, turn),
+        Job::Start => restart(host, turn),
+        Job::Recover => recover(host, turn),
+        Job::Upkeep(job) => upkeep::measure(host, job, turn),
     }
+}
 
-    pub fn with_rules(server: Server, directory: &'a Directory, parent: &Path) -> Self {
-        Self { has_rules: true, ..Self::new(server, directory, parent) }
+fn read(host: &Host, read: Read, connections: usize, turn: Turn) -> Result<Sample> {
+    let (requests, uid) = (host.corpus.requests(read), host.corpus.name(0).uid);
+    let mut pool = if read.as_user() {
+        Pool::bound(&[host.endpoint()], connections, &host.corpus.dn(0), &password(&uid))?
+    } else {
+        host.pool(connections)?
+    };
+    let (steps, weight) = (read.steps(), read.weight(host.corpus));
+    // What reads every entry is warm from the first dump.
+    if weight == 1 {
+        pool.run(&requests, Limit::Repeat { time: turn.time / 5, steps })?.verified()?;
     }
+    Ok(host.timed(&mut pool, &requests, Limit::Repeat { time: turn.time, steps })?.1.weighted(weight))
+}
 
-    pub fn measure(&mut self, job: Job, turn: Turn) -> Result<Sample> {
-        let sample = match job {
-            Job::Import => self.import().map(|elapsed| Sample::rate(self.directory.entry_count(), elapsed)),
-            Job::Disk => self.disk(),
-            Job::Memory => self.memory(),
-            Job::Read(read, connections) => self.read(read, connections, turn),
-            Job::Write(write, connections) => self.write(write, connections, turn),
-            Job::GroupAdd => self.group_add(turn),
-            Job::GroupRead => self.group_read(turn),
-            Job::PagedDump => self.list(&Listing::dump(self.directory.users()), turn),
-            Job::SortedPage => self.list(&Listing::sorted(self.directory.users()), turn),
-            Job::Backup => self.while_serving(upkeep::backup),
-            Job::Restore => self.restore(),
-            Job::Export => {
-                let entries = self.directory.entry_count();
-                self.while_serving(|node| upkeep::export(node, entries))
-            }
-            Job::Check => self.while_serving(upkeep::check),
+fn list(host: &Host, listing: &Listing, turn: Turn) -> Result<Sample> {
+    let mut channel = host.admin()?;
+    let ((count, elapsed), cpu) = host.cpu_for(|| repeat(turn.time, || listing.fetch(&mut channel)))?;
+    Ok(Sample::rate(count, elapsed).with_cpu(cpu, count))
+}
+
+/// Returns the sum of what `work` returned, and how long it all took.
+fn repeat(time: Duration, mut work: impl FnMut() -> Result<usize>) -> Result<(usize, Duration)> {
+    let (start, mut count) = (Instant::now(), 0);
+    while count == 0 || start.elapsed() < time {
+        count += work()?;
+    }
+    Ok((count, start.elapsed()))
+}
+
+/// Each connection makes a full TLS handshake, binds as a user and unbinds.
+fn connect(host: &Host, turn: Turn) -> Result<Sample> {
+    let endpoint = host.instance.tls_endpoint();
+    let (dn, secret) = (host.corpus.dn(0), password(&host.corpus.name(0).uid));
+    let visit = || endpoint.bound(&dn, &secret)?.send(&request::message(2, request::unbind())).map(|()| 1);
+    let ((count, elapsed), cpu) = host.cpu_for(|| {
+        thread::scope(|scope| {
+            let diallers = [(); DIALLERS].map(|()| scope.spawn(|| repeat(turn.time, visit)));
+            diallers.into_iter().try_fold((0, Duration::ZERO), |(count, elapsed), dialler| {
+                let (own_count, own_elapsed) = dialler.join().expect("a dialler does not panic")?;
+                Ok((count + own_count, elapsed.max(own_elapsed)))
+            })
+        })
+    })?;
+    Ok(Sample::rate(count, elapsed).with_cpu(cpu, count))
+}
+
+fn write(host: &mut Host, write: Write, connections: usize, turn: Turn) -> Result<Sample> {
+    host.changed |= write != Write::Modify;
+    let writes = Writes::new(write, host.corpus, turn);
+    // Twice as long as reads, so that work which a server puts off falls inside the turn.
+    let time = 2 * turn.time;
+    // Making requests that cannot be sent in time would take longer than the turn.
+    let top_rate = if connections == 1 || host.instance.product != Product::Dirmesh { 20_000.0 } else { 200_000.0 };
+    let requests = writes.requests(writes.most().min((top_rate * time.as_secs_f64()) as usize).max(1));
+    let (run, sample) = host.timed(&mut host.pool(connections)?, &requests, Limit::Within(time))?;
+    host.verify(&writes.checks(run.operations)).context("reading the writes back")?;
+    Ok(sample)
+}
+
+fn write_photos(host: &Host, turn: Turn) -> Result<Sample> {
+    let (writes, checks) = Wide::new(host.corpus).new_photos(turn.number);
+    let (run, sample) = host.timed(&mut host.pool(CONNECTIONS)?, &writes, Limit::Within(2 * turn.time))?;
+    host.verify(&checks[..run.operations]).context("reading the photos back")?;
+    Ok(sample)
+}
+
+/// Moves the unit that holds all users below another, and back. The figure is the mean of the two.
+fn move_subtree(host: &Host) -> Result<Sample> {
+    let (mut admin, mut elapsed) = (host.admin()?, Duration::ZERO);
+    let rdn = "ou=people";
+    for (from, parent) in [(PEOPLE, GROUPS), (&format!("{rdn},{GROUPS}"), SUFFIX)] {
+        let start = Instant::now();
+        admin.call(request::rename(from, rdn, Some(parent)))?;
+        elapsed += start.elapsed();
+        let moved = |number| {
+            let user = host.corpus.user(number);
+            reads::by_uid(&Entry { dn: format!("uid={},{rdn},{parent}", user.value("uid")), ..user })
         };
-        // The next turn is another server's, and gets the machine to itself.
-        if self.node.is_started() {
-            usage::wait_until_idle(&[self.node.pid()])?;
-        }
-        sample
+        let sample = (0..host.corpus.size()).step_by(1 + host.corpus.size() / 1000);
+        host.verify(&sample.map(moved).collect::<Vec<_>>()).context("reading the moved users")?;
     }
-
-    fn import(&mut self) -> Result<Duration> {
-        if self.imported {
-            self.node.wipe_data();
-        }
-        let elapsed = import(&self.node, &(self.ldif)(self.directory)?)?;
-        self.imported = true;
-        Ok(elapsed)
-    }
-
-    fn disk(&mut self) -> Result<Sample> {
-        if !self.imported {
-            self.import()?;
-        }
-        Ok(Sample::of(usage::mebibytes(usage::disk_bytes(&self.node.data_dir())?)))
-    }
-
-    /// From a fresh start, which ends with a dump.
-    fn memory(&mut self) -> Result<Sample> {
-        if self.node.is_started() {
-            self.node.stop();
-        }
-        self.serve()?;
-        Ok(Sample::of(usage::mebibytes(usage::resident_bytes(self.node.pid())?)))
-    }
-
-    /// The dump warms the caches, and shows that the import was whole.
-    fn serve(&mut self) -> Result<()> {
-        if self.node.is_started() {
-            return Ok(());
-        }
-        if !self.imported {
-            self.import()?;
-        }
-        if self.has_rules {
-            let (groups, user) = (self.directory.groups(), self.directory.users()[0].dn.as_str());
-            let readers = groups.iter().find(|group| group.values("member").contains(&user));
-            let rules = rules::ten(self.node.server(), &readers.context("the first user is in no group")?.dn);
-            self.node.configure(|settings| settings.last_lines = rules);
-        }
-        usage::prepare_page_cache(&self.node)?;
-        self.node.start();
-        self.verify(&[reads::dump(self.directory.users())])
-    }
-
-    fn read(&mut self, read: Read, connections: usize, turn: Turn) -> Result<Sample> {
-        self.serve()?;
-        let requests = read.requests(self.directory, &mut self.directory.random(turn.number));
-        let user = &self.directory.users()[0];
-        let mut pool = if read.as_user() {
-            Pool::bound(&[self.node.address()], connections, &user.dn, &password(user.value("uid")))?
-        } else {
-            self.admin(connections)?
-        };
-        let (steps, weight) = (read.steps(), read.weight(self.directory));
-        // What reads every entry is warm from the first dump.
-        if weight == 1 {
-            pool.run(&requests, Limit::Repeat { time: turn.time / 5, steps })?.verified()?;
-        }
-        let (run, cpu) = self.timed(&mut pool, &requests, Limit::Repeat { time: turn.time, steps })?;
-        Ok(Sample::rate(run.operations * weight, run.elapsed).with_cpu(cpu, run.operations * weight))
-    }
-
-    fn list(&mut self, listing: &Listing, turn: Turn) -> Result<Sample> {
-        self.serve()?;
-        let (mut pager, pids) = (Pager::admin(self.node.address())?, [self.node.pid()]);
-        let before = usage::wait_until_idle(&pids)?;
-        let (start, mut count) = (Instant::now(), 0);
-        while start.elapsed() < turn.time {
-            count += listing.fetch(&mut pager)?;
-        }
-        let sample = Sample::rate(count, start.elapsed());
-        Ok(sample.with_cpu(usage::wait_until_idle(&pids)? - before, count))
-    }
-
-    fn while_serving(&mut self, command: impl FnOnce(&Node) -> Result<Duration>) -> Result<Sample> {
-        self.serve()?;
-        Ok(Sample::of(command(&self.node)?.as_secs_f64()))
-    }
-
-    fn restore(&mut self) -> Result<Sample> {
-        self.while_serving(upkeep::backup)?;
-        self.node.stop();
-        let elapsed = upkeep::restore(&self.node)?;
-        self.serve().context("reading the restored node")?;
-        Ok(Sample::of(elapsed.as_secs_f64()))
-    }
-
-    fn write(&mut self, write: Write, connections: usize, turn: Turn) -> Result<Sample> {
-        self.serve()?;
-        // About what the fastest server could take in a turn. Fewer adds, lest its directory outgrow the others'.
-        let most = if write == Write::Add { self.directory.size() / 2 } else { self.directory.size() * 2 };
-        let writes = Writes::new(write, if connections == 1 { most / 4 } else { most }, self.directory, turn);
-        // Twice as long as reads, so that work which a server puts off falls inside the turn.
-        let (run, cpu) = self.timed(&mut self.admin(connections)?, &writes.requests, Limit::Within(2 * turn.time))?;
-        self.verify(writes.checks(run.operations)).context("reading the writes back")?;
-        Ok(Sample::rate(run.operations, run.elapsed).with_cpu(cpu, run.operations))
-    }
-
-    fn group_add(&mut self, turn: Turn) -> Result<Sample> {
-        let group = self.large_group("written", "groupOfNames", "member")?;
-        let everyone: Vec<&str> = self.directory.users().iter().map(|user| user.dn.as_str()).collect();
-        let (members, others) = everyone.split_at(everyone.len() / 2);
-        let join = |dn| Request::plain(request::modify(&group.dn, Change::Add, "member", &[dn]));
-        let requests: Vec<_> = others.iter().map(join).collect();
-
-        let (run, cpu) = self.timed(&mut self.admin(1)?, &requests, Limit::Within(turn.time))?;
-        let grown = group.clone().with_all("member", everyone[..members.len() + run.operations].iter().copied());
-        self.verify(&[reads::whole(&grown)]).context("reading the group back")?;
-        self.change_members(&group.dn, Change::Delete, "member", &others[..run.operations])?;
-        Ok(Sample::rate(run.operations, run.elapsed).with_cpu(cpu, run.operations))
-    }
-
-    /// With `uniqueMember`, which slapd is set to keep in the layout that it reads fastest.
-    fn group_read(&mut self, turn: Turn) -> Result<Sample> {
-        let requests = [reads::whole(&self.large_group("read", "groupOfUniqueNames", "uniqueMember")?)];
-        self.verify(&requests)?;
-        let (run, cpu) = self.timed(&mut self.admin(1)?, &requests, Limit::Repeat { time: turn.time, steps: 1 })?;
-        Ok(Sample::rate(run.operations, run.elapsed).with_cpu(cpu, run.operations))
-    }
-
-    /// A group of the first half of the users, added if it is not there yet.
-    fn large_group(&mut self, name: &str, class: &str, attribute: &str) -> Result<Entry> {
-        self.serve()?;
-        let half = &self.directory.users()[..self.directory.size() / 2];
-        let members: Vec<&str> = half.iter().map(|user| user.dn.as_str()).collect();
-        let group = Entry::new(format!("cn={name},{SUFFIX}")).with("objectClass", class).with("cn", name);
-        if !self.node.admin().has(&group.dn) {
-            self.node.admin().add_all(&[group.clone().with(attribute, members[0])]);
-            self.change_members(&group.dn, Change::Add, attribute, &members[1..])?;
-        }
-        Ok(group.with_all(attribute, members))
-    }
-
-    fn change_members(&self, dn: &str, change: Change, attribute: &str, members: &[&str]) -> Result<()> {
-        let mut wire = Wire::bound(self.node.address(), ADMIN, ADMIN_PASSWORD)?;
-        for (id, some) in (2..).zip(members.chunks(MEMBERS_AT_ONCE)) {
-            wire.call(id, request::modify(dn, change, attribute, some)).context("setting up a large group")?;
-        }
-        Ok(())
-    }
-
-    /// The CPU time runs on until the server is idle, so that it includes what the server put off.
-    fn timed(&self, pool: &mut Pool, requests: &[Request], limit: Limit) -> Result<(Run, Duration)> {
-        let pids = [self.node.pid()];
-        let before = usage::wait_until_idle(&pids)?;
-        let run = pool.run(requests, limit)?.verified()?;
-        Ok((run, usage::wait_until_idle(&pids)? - before))
-    }
-
-    fn verify(&self, requests: &[Request]) -> Result<()> {
-        self.admin(requests.len().min(32))?.run(requests, Limit::All)?.verified().map(drop)
-    }
-
-    fn admin(&self, connections: usize) -> Result<Pool> {
-        Pool::admin(&[self.node.address()], connections)
-    }
+    Ok(Sample::milliseconds(elapsed / 2))
 }
 
-/// The time includes a sync of the files, which `slapadd -q` leaves out.
-pub fn import(node: &Node, ldif: &Path) -> Result<Duration> {
-    let mut command = node.import_command(ldif);
-    let start = Instant::now();
-    upkeep::timed(&mut command)?;
-    usage::sync_files(&node.data_dir())?;
-    Ok(start.elapsed())
+/// The rate, and the longest wait. Requests are made as they are sent, since there are too many to hold.
+fn sustain(host: &mut Host, time: Duration, turn: Turn) -> Result<Sample> {
+    host.changed = true;
+    let (writes, mut pool) = (Writes::new(Write::Sustained, host.corpus, turn), host.pool(CONNECTIONS)?);
+    let (run, cpu) =
+        host.cpu_for(|| pool.run_made(usize::MAX, |number| writes.request(number), Limit::Within(time))?.verified())?;
+    host.verify(&writes.checks(run.operations)).context("reading the writes back")?;
+    let sample = Sample::rate(run.operations, run.elapsed).with_cpu(cpu, run.operations);
+    Ok(sample.and(run.longest_wait.as_secs_f64() * 1e3))
+}
+
+fn restart(host: &mut Host, turn: Turn) -> Result<Sample> {
+    host.stop();
+    let elapsed = host.start()?;
+    if turn.round + 1 == turn.rounds {
+        host.warm_up()?;
+    }
+    Ok(Sample::milliseconds(elapsed))
+}
+
+/// From SIGKILL at the end of heavy writes, all of which must be there afterwards.
+fn recover(host: &mut Host, turn: Turn) -> Result<Sample> {
+    host.changed = true;
+    let writes = Writes::new(Write::Mixed, host.corpus, turn);
+    let limit = Limit::Within(2 * turn.time);
+    let run = host.pool(CONNECTIONS)?.run_made(writes.most(), |number| writes.request(number), limit)?.verified()?;
+    host.kill();
+    let elapsed = host.start()?;
+    host.verify(&writes.checks(run.operations)).context("reading the writes back")?;
+    Ok(Sample::milliseconds(elapsed))
 }
