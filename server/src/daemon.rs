@@ -8,6 +8,7 @@ use tokio::sync::mpsc;
 use tokio::task::{JoinSet, block_in_place};
 
 use crate::control::{self, ReloadRequests};
+use crate::follow::{self, Follow};
 use crate::listen::Listeners;
 use crate::node::Node;
 use crate::peer::Peers;
@@ -52,7 +53,9 @@ impl Daemon {
         tasks.spawn(chores::empty_bin(node.clone()));
         tasks.spawn(chores::acquit_suspects(node.clone()));
         tracing::info!("server {} serves {}", node.setup().store.server, node.setup().store.suffix);
+        follow::prepare(&node).await;
         Peers::follow_setup(&node);
+        tasks.spawn(follow::run(node.clone()));
         http.serve(&node, http_bound);
         listeners.serve(&node, bound);
         Ok(Self { node, listeners, http, reload_requests, _tasks: tasks })
@@ -89,7 +92,8 @@ impl Daemon {
     /// All of the file takes effect, or none.
     async fn reload(&mut self) -> Result<()> {
         let old = self.node.setup();
-        let new = block_in_place(|| Setup::load(old.config.file()))?;
+        let mut new = block_in_place(|| Setup::load(old.config.file()))?;
+        Follow::carry_over(&old, &mut new);
         let (before, after) = (old.timing(), new.timing());
         let fixed = [
             ("server_id", old.config.server_id == new.config.server_id),

@@ -12,6 +12,7 @@ use storage::{Derived, IndexKind, Settings};
 use crate::access::Rules;
 use crate::clock;
 use crate::config::{Config, ConfigError, Spanned};
+use crate::follow::Follow;
 use crate::tls::Tls;
 
 pub struct Setup {
@@ -20,6 +21,7 @@ pub struct Setup {
     pub admin: Dn,
     pub access: Arc<Rules>,
     pub tls: Option<Tls>,
+    pub follow: Option<Arc<Follow>>,
     pub loaded_unix_seconds: i64,
 }
 
@@ -51,7 +53,8 @@ impl Setup {
         add_unique_attributes(&config, &mut store)?;
         let access = Rules::load(&config, &store)?;
         let tls = Tls::load(&config)?;
-        Ok(Self { config, store, admin, access, tls, loaded_unix_seconds: clock::unix_millis() / 1000 })
+        let follow = Follow::load(&config)?;
+        Ok(Self { config, store, admin, access, tls, follow, loaded_unix_seconds: clock::unix_millis() / 1000 })
     }
 
     pub fn identity(&self, instance: Uuid) -> Identity {

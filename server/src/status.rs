@@ -6,6 +6,7 @@ use replication::link::{Holding, PeerState};
 use serde::{Deserialize, Serialize};
 
 use crate::config::PeerUrl;
+use crate::follow;
 use crate::node::Node;
 use crate::peer::Report;
 
@@ -31,6 +32,8 @@ pub struct Status {
     /// Each starts with its kind and a colon.
     pub alarms: Vec<String>,
     pub peers: Vec<Peer>,
+    /// The link to the provider in `[follow]`.
+    pub follow: Option<follow::Report>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -65,6 +68,7 @@ impl Status {
             store_bytes: node.store.size_bytes()?,
             alarms: alarms(node),
             peers: peers(node),
+            follow: setup.follow.as_ref().map(|follow| follow.report()),
         })
     }
 }

@@ -1,4 +1,5 @@
-//! The command line. Results go to standard output, and errors to standard error with exit code 1.
+//! The command line. Results go to standard output, and errors to standard error with exit code 1
+//! (2 for `diff`).
 
 mod add_node;
 mod backup;
@@ -7,6 +8,7 @@ mod cluster_folder;
 mod conflicts;
 mod convert;
 mod demo;
+mod diff;
 mod explain;
 mod export;
 pub mod hash_password;
@@ -71,6 +73,8 @@ enum Command {
     Fingerprint(renew::FingerprintArgs),
     /// Turn an OpenLDAP config into a node's folder, and list what could not be carried over
     Convert(convert::Args),
+    /// Compare two LDAP servers by content. Exits with 0 if they are the same, 1 if they differ, and 2 on trouble
+    Diff(Box<diff::Args>),
     /// Run one node in the foreground
     Serve(NodeArgs),
     /// Show whether the running node is in sync with its peers
@@ -113,6 +117,7 @@ pub fn main() -> ExitCode {
         Command::Renew(args) => renew::run(&args),
         Command::Fingerprint(args) => renew::fingerprint(&args),
         Command::Convert(args) => convert::run(&args),
+        Command::Diff(args) => return diff::run(&args).unwrap_or_else(|error| fail(&*error, diff::TROUBLE.into())),
         Command::Man(args) => manual::man(&args),
         Command::Completions(args) => manual::completions(&args),
         Command::Serve(args) => serve::run(&args),
@@ -130,12 +135,11 @@ pub fn main() -> ExitCode {
         Command::Purge(args) => purge::run(args),
         Command::HashPassword => hash_password::run(),
     };
-    match result {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            // `eprintln!` would panic on a closed stream.
-            let _ = writeln!(io::stderr(), "dirmesh: {error}");
-            ExitCode::FAILURE
-        }
-    }
+    result.map_or_else(|error| fail(&*error, ExitCode::FAILURE), |()| ExitCode::SUCCESS)
+}
+
+fn fail(error: &dyn std::error::Error, code: ExitCode) -> ExitCode {
+    // `eprintln!` would panic on a closed stream.
+    let _ = writeln!(io::stderr(), "dirmesh: {error}");
+    code
 }

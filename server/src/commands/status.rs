@@ -9,6 +9,7 @@ use super::progress::note;
 use super::{CommandResult, NodeArgs};
 use crate::config::Config;
 use crate::control::{self, Request};
+use crate::follow::Report;
 use crate::peer::survey::{Finding, Verdict};
 use crate::status::Status;
 
@@ -90,6 +91,14 @@ pub fn trouble(status: &Status) -> Option<String> {
     if !status.ready {
         return Some("its first copy is under way".into());
     }
+    if let Some(follow) = &status.follow {
+        if follow.state != PeerState::Live {
+            return Some(format!("the link to the provider {} is {}", follow.url, state_name(follow.state)));
+        }
+        if !follow.skipped.is_empty() {
+            return Some(format!("some entries of the provider {} could not be copied", follow.url));
+        }
+    }
     status.peers.iter().find_map(|peer| match peer.state {
         PeerState::Live if peer.lag_seconds <= MAX_LAG_SECONDS => None,
         PeerState::Live => Some(format!("it is {:.0} s behind {}", peer.lag_seconds, peer.url)),
@@ -109,7 +118,7 @@ pub fn verdict(status: &Status) -> String {
 fn verdict_given(trouble: Option<String>, status: &Status) -> String {
     match trouble {
         Some(trouble) => format!("is NOT in sync: {trouble}"),
-        None if status.peers.is_empty() => "runs alone".into(),
+        None if status.peers.is_empty() && status.follow.is_none() => "runs alone".into(),
         None => "is in sync".into(),
     }
 }
@@ -134,6 +143,11 @@ fn describe(answer @ Answer { status, cluster }: &Answer, out: &mut impl Write) 
         let (state, lag, lost) = (state_name(peer.state), peer.lag_seconds, peer.disconnects);
         writeln!(out, "peer       {}{server}: {state}, lag {lag:.1} s, {lost} disconnects", peer.url)?;
         peer.error.iter().try_for_each(|error| writeln!(out, "           {error}"))?;
+    }
+    if let Some(Report { url, state, disconnects, received, deleted, skipped, error }) = &status.follow {
+        let state = state_name(*state);
+        writeln!(out, "follows    {url}: {state}, {received} received, {deleted} deleted, {disconnects} disconnects")?;
+        error.iter().chain(skipped).try_for_each(|error| writeln!(out, "           {error}"))?;
     }
     for finding in cluster.iter().flatten() {
         writeln!(out, "compared   {}", explain(finding))?;

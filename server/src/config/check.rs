@@ -46,6 +46,7 @@ pub(super) fn config(source: Source) -> Result<Config> {
         log_format: file.log_format,
         log_operations: file.log_operations,
         http: file.http,
+        follow: file.follow,
         admin: check.admin(&file.admin)?,
         tls,
         replication,

@@ -40,6 +40,7 @@ pub(super) struct File {
     #[serde(default)]
     pub(super) access: Vec<Spanned<crate::access::Table>>,
     pub(super) replication: Option<Replication>,
+    pub(super) follow: Option<super::FollowTable>,
     #[serde(default)]
     pub(super) schema: Schema,
     #[serde(default)]

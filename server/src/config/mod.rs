@@ -6,6 +6,7 @@
 mod check;
 mod external;
 mod file;
+mod follow;
 mod limits;
 mod membership;
 mod monitoring;
@@ -26,6 +27,7 @@ pub use toml::Spanned;
 use tracing::level_filters::LevelFilter;
 
 pub use self::external::Mapping;
+pub use self::follow::FollowTable;
 pub use self::limits::{Connections, Raised};
 pub use self::membership::Membership;
 pub use self::monitoring::{Http, LogFormat};
@@ -62,6 +64,7 @@ pub struct Config {
     pub sasl_external: Vec<Mapping>,
     pub access: Vec<Spanned<crate::access::Table>>,
     pub replication: Option<Replication>,
+    pub follow: Option<FollowTable>,
     pub schema: Schema,
     pub indexes: Indexes,
     pub limits: Limits,
@@ -88,6 +91,11 @@ impl Config {
 
     pub fn file(&self) -> &Path {
         self.source.file()
+    }
+
+    /// Where relative paths start.
+    pub fn folder(&self) -> &Path {
+        self.source.folder()
     }
 
     pub fn line_at(&self, span: Range<usize>) -> usize {

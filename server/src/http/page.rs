@@ -9,6 +9,7 @@ use super::history::{GROUPS, History};
 use super::markup::Text;
 use crate::clock;
 use crate::commands::status::{state_name, trouble, verdict};
+use crate::follow::Report;
 use crate::logging::Timestamp;
 use crate::status::{Peer, Status};
 
@@ -32,6 +33,7 @@ pub(super) fn html(status: &Status, connections: u64, history: &History) -> Resu
     out.push_str("</div></div>");
 
     peers(out, &status.peers)?;
+    status.follow.iter().try_for_each(|link| provider(out, link))?;
     let (version, now) = (env!("CARGO_PKG_VERSION"), Timestamp(clock::unix_micros()));
     write!(
         out,
@@ -94,6 +96,16 @@ fn peers(out: &mut String, peers: &[Peer]) -> fmt::Result {
             ByteSize(peer.received_bytes)
         )?;
     }
+    out.write_str("</table></section>")
+}
+
+fn provider(out: &mut String, link: &Report) -> fmt::Result {
+    let Report { disconnects, received, deleted, .. } = link;
+    let (url, state) = (Text(&link.url), state_name(link.state));
+    // An entry that was skipped is not named, since this page needs no password.
+    let error = Text(link.error.as_deref().unwrap_or_default());
+    out.push_str("<section><table><tr><th>Follows<th>State<th>Disconnects<th>Received<th>Deleted<th>Last error");
+    write!(out, r#"<tr><td>{url}<td class="{state}">{state}<td>{disconnects}<td>{received}<td>{deleted}<td>{error}"#)?;
     out.write_str("</table></section>")
 }
 

@@ -40,6 +40,8 @@ pub(super) fn text(
     reading.add_clients(node);
     reading.add_node(&status, node, ready);
     reading.add_peers(&status.peers);
+    let live = status.follow.map(|link| (vec![("provider", link.url)], gauge(link.state == PeerState::Live)));
+    reading.add("follow_live", "1 while the link to the followed provider is live.", live);
     let (mut registry, mut text) = (Registry::with_prefix("dirmesh"), String::new());
     registry.register_collector(Box::new(reading));
     prometheus_text::encode(&mut text, &registry)?;

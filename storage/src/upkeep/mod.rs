@@ -11,3 +11,5 @@ pub use conflict::{Act, Conflict, ConflictKind, Write};
 pub use duplicate::Duplicate;
 pub use resolve::Resolution;
 pub use verify::Finding;
+
+pub use crate::write::follow::Attributes;

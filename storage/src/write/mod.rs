@@ -3,6 +3,7 @@
 mod add;
 mod bind;
 mod delete;
+pub(crate) mod follow;
 mod modify;
 mod note;
 mod rename;
