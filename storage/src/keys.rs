@@ -14,6 +14,7 @@
 //! | `ChildCounts` | id | the number of its children |
 //! | `BoundLiterals` | [`bound_literal`] | nothing: it finds the literals that are bound to an entry |
 //! | `Bin` | id | the node's running time when the record entered the recycle bin |
+//! | `Stream` | a number, modulo the rows kept | the records whose view a write changed |
 //! | `Tree` | [`place`], [`children`] | the records there |
 //! | `Links` | [`members`], [`groups`], [`literal`] | the records at the other end |
 //! | `Index` | an index's number, then a term | the records with the term |

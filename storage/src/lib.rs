@@ -13,6 +13,7 @@ mod read;
 mod record;
 mod settings;
 mod store;
+pub mod stream;
 mod totals;
 mod transaction;
 mod tree;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::keys::Id;
 use crate::layer::{Reader, Table, Writer};
-use crate::{Result, tree};
+use crate::{Result, stream, tree};
 
 pub(crate) const KEY: &[u8] = b"totals";
 
@@ -22,6 +22,7 @@ pub struct Totals {
     /// The highest CSN issued or seen.
     pub(crate) clock: Csn,
     pub(crate) ids_used: Id,
+    pub(crate) stream: stream::End,
 }
 
 impl Totals {

@@ -7,6 +7,7 @@ use replication::{Csn, Uuid};
 
 use crate::keys::{self, Id, Mark};
 use crate::layer::{Table, Writer};
+use crate::stream::Events;
 use crate::{Error, Result, Snapshot, Totals};
 
 /// Reads like a [`Snapshot`] that includes its own changes. Once one of its methods has failed, the error must be
@@ -15,6 +16,7 @@ pub struct Transaction<'a> {
     snapshot: Snapshot<'a>,
     pub(crate) out: &'a Writer,
     pub(crate) totals: RefCell<Totals>,
+    pub(crate) events: RefCell<Events>,
     now_unix_micros: u64,
 }
 
@@ -33,8 +35,10 @@ impl<'a> Transaction<'a> {
         work: impl FnOnce(&Self) -> Result<T>,
     ) -> Result<T> {
         let before = snapshot.totals()?;
-        let txn = Self { snapshot, out, totals: RefCell::new(before.clone()), now_unix_micros };
+        let events = RefCell::new(Events::new(&before, now_unix_micros));
+        let txn = Self { snapshot, out, totals: RefCell::new(before.clone()), events, now_unix_micros };
         let outcome = work(&txn)?;
+        txn.write_stream(&before, now_unix_micros);
         let after = txn.totals.into_inner();
         if after != before {
             after.write(out);

@@ -6,10 +6,10 @@ use storage::{Entry, Selection};
 use super::{Failure, Result, filter};
 use crate::access::Actor;
 use crate::protocol::controls::{self, Paged, SortKey, Vlv};
-use crate::protocol::{Control, Operation, Request, ResultCode, oid};
+use crate::protocol::{Control, Operation, Request, ResultCode, oid, sync};
 use crate::setup::Setup;
 
-pub(super) const SUPPORTED: [&str; 14] = [
+pub(super) const SUPPORTED: [&str; 15] = [
     oid::PAGED_RESULTS,
     oid::SORT_REQUEST,
     oid::VLV_REQUEST,
@@ -24,6 +24,7 @@ pub(super) const SUPPORTED: [&str; 14] = [
     oid::RELAX_RULES,
     oid::TRANSACTION_SPECIFICATION,
     oid::PASSWORD_POLICY,
+    oid::SYNC_REQUEST,
 ];
 
 #[derive(Default)]
@@ -32,6 +33,7 @@ pub(super) struct Controls {
     /// The keys, and whether the control is critical.
     pub sort: Option<(Vec<SortKey>, bool)>,
     pub vlv: Option<Vlv>,
+    pub sync: Option<sync::Request>,
     pub matched_values: Option<Vec<Item>>,
     pub assertion: Option<Box<Filter>>,
     pub pre_read: Option<Box<Selection>>,
@@ -80,6 +82,7 @@ impl Controls {
             oid::PAGED_RESULTS => self.paged = Some(Paged::decode(control)?),
             oid::SORT_REQUEST => self.sort = Some((controls::sort_keys(control)?, control.critical)),
             oid::VLV_REQUEST => self.vlv = Some(Vlv::decode(control)?),
+            oid::SYNC_REQUEST => self.sync = Some(sync::Request::decode(control)?),
             oid::MATCHED_VALUES => {
                 let items = controls::matched_values(control, max_terms)?;
                 let known = items.iter().filter_map(|item| match filter::resolve(schema, item) {
@@ -127,7 +130,7 @@ fn applies(control: &str, operation: &Operation) -> bool {
     let is_update = matches!(operation, Add(_) | Modify(_) | Delete { .. } | ModifyDn(_));
     let has_entry = is_update || matches!(operation, Search(_) | Compare(_)) || is_extended(oid::PASSWORD_MODIFY);
     match control {
-        oid::PAGED_RESULTS | oid::SORT_REQUEST | oid::VLV_REQUEST | oid::MATCHED_VALUES => {
+        oid::PAGED_RESULTS | oid::SORT_REQUEST | oid::VLV_REQUEST | oid::MATCHED_VALUES | oid::SYNC_REQUEST => {
             matches!(operation, Search(_))
         }
         oid::ASSERTION | oid::MANAGE_DSA_IT => has_entry,

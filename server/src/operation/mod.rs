@@ -24,7 +24,7 @@ use std::sync::Arc;
 pub use self::bind::{Channel, Credential};
 use self::controls::Controls;
 pub use self::failure::{Failure, Result};
-pub use self::search::{Running, SLICE_BYTES};
+pub use self::search::{Feed, Running, SLICE_BYTES};
 use crate::access::{Actor, Identity, Route};
 use crate::audit::Trail;
 use crate::node::Node;
@@ -49,6 +49,8 @@ pub enum Started {
     Done,
     /// To be [resumed](Client::resume) whenever the client has room for more.
     Search(Box<Running>),
+    /// The same with [`Client::resume_feed`], but only while it is awake.
+    Feed(Box<Feed>),
     /// To be run to its end, whatever becomes of the connection. It yields the whole reply.
     Task(Task),
 }

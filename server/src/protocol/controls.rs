@@ -13,11 +13,11 @@ impl Control {
         self.value.as_deref().ok_or(Fault::Invalid("the control needs a value"))
     }
 
-    fn fields(&self) -> Result<Fields<'_>, Fault> {
+    pub(super) fn fields(&self) -> Result<Fields<'_>, Fault> {
         Fields::of_sequence(self.required_value()?)
     }
 
-    fn response(oid: &str, value: Vec<u8>) -> Self {
+    pub(super) fn response(oid: &str, value: Vec<u8>) -> Self {
         Self { oid: oid.to_owned(), critical: false, value: Some(value) }
     }
 }

@@ -17,6 +17,7 @@ mod request;
 pub mod response;
 mod result_code;
 pub mod sasl;
+pub mod sync;
 #[cfg(test)]
 mod tests;
 

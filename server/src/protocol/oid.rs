@@ -34,6 +34,12 @@ pub const SUBTREE_DELETE: &str = "1.2.840.113556.1.4.805";
 pub const RELAX_RULES: &str = "1.3.6.1.4.1.4203.666.5.12";
 /// RFC 5805.
 pub const TRANSACTION_SPECIFICATION: &str = "1.3.6.1.1.21.2";
+/// RFC 4533.
+pub const SYNC_REQUEST: &str = "1.3.6.1.4.1.4203.1.9.1.1";
+/// RFC 4533.
+pub const SYNC_STATE: &str = "1.3.6.1.4.1.4203.1.9.1.2";
+/// RFC 4533.
+pub const SYNC_DONE: &str = "1.3.6.1.4.1.4203.1.9.1.3";
 
 // Extended operations and notices.
 
@@ -53,6 +59,8 @@ pub const START_TRANSACTION: &str = "1.3.6.1.1.21.1";
 pub const END_TRANSACTION: &str = "1.3.6.1.1.21.3";
 /// RFC 5805.
 pub const ABORTED_TRANSACTION: &str = "1.3.6.1.1.21.4";
+/// RFC 4533.
+pub const SYNC_INFO: &str = "1.3.6.1.4.1.4203.1.9.1.4";
 
 // Features, for the root DSE.
 

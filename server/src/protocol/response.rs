@@ -59,17 +59,30 @@ pub fn notice_of_disconnection(out: &mut Vec<u8>, code: ResultCode, text: &str) 
     extended(out, 0, &Outcome::new(code, text), Some(oid::NOTICE_OF_DISCONNECTION), None);
 }
 
-pub fn search_reference(out: &mut Vec<u8>, id: MessageId, urls: &[String]) {
-    message(out, id, 0x73, &[], |out| strings(out, urls));
+/// `controls` is as for [`search_entry`].
+pub fn search_reference(out: &mut Vec<u8>, id: MessageId, urls: &[String], controls: impl FnOnce(&mut Vec<u8>)) {
+    ber::nested(out, SEQUENCE, |out| {
+        ber::unsigned(out, INTEGER, id);
+        ber::nested(out, 0x73, |out| strings(out, urls));
+        controls(out);
+    });
 }
 
 /// `attributes` appends whole PartialAttributes, and leaves what is already in the buffer alone. What it returns is
-/// passed on; if that is a failure, the caller truncates the buffer to where it was.
+/// passed on; if that is a failure, the caller truncates the buffer to where it was. `controls` appends their list, if any.
 #[inline]
-pub fn search_entry<T>(out: &mut Vec<u8>, id: MessageId, dn: &[u8], attributes: impl FnOnce(&mut Vec<u8>) -> T) -> T {
+pub fn search_entry<T>(
+    out: &mut Vec<u8>,
+    id: MessageId,
+    dn: &[u8],
+    attributes: impl FnOnce(&mut Vec<u8>) -> T,
+    controls: impl FnOnce(&mut Vec<u8>),
+) -> T {
     ber::nested_long(out, SEQUENCE, |out| {
         ber::unsigned(out, INTEGER, id);
-        entry(out, dn, attributes)
+        let written = entry(out, dn, attributes);
+        controls(out);
+        written
     })
 }
 
@@ -126,7 +139,7 @@ fn strings(out: &mut Vec<u8>, strings: impl IntoIterator<Item = impl AsRef<[u8]>
     }
 }
 
-fn optional(out: &mut Vec<u8>, tag: u8, contents: Option<&[u8]>) {
+pub(super) fn optional(out: &mut Vec<u8>, tag: u8, contents: Option<&[u8]>) {
     if let Some(contents) = contents {
         ber::primitive(out, tag, contents);
     }

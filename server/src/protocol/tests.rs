@@ -191,8 +191,8 @@ fn responses_of_any_size_read_back() {
             ..Outcome::new(ResultCode(10), &long)
         };
         let mut out = Vec::new();
-        response::search_entry(&mut out, id, b"cn=a", |out| response::attribute(out, "cn", [&long]));
-        response::search_reference(&mut out, id, &urls);
+        response::search_entry(&mut out, id, b"cn=a", |out| response::attribute(out, "cn", [&long]), |_| {});
+        response::search_reference(&mut out, id, &urls, |_| {});
         response::intermediate(&mut out, id, Some("1.2"), Some(long.as_bytes()));
         response::result(&mut out, id, ResponseKind::Search, &outcome);
         response::notice_of_disconnection(&mut out, ResultCode::PROTOCOL_ERROR, &long);

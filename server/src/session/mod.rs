@@ -30,7 +30,7 @@ use self::watchdog::{Wait, Watchdog};
 pub use self::wire::Stream;
 use self::wire::Wire;
 use crate::node::Node;
-use crate::operation::{Channel, Client, Credential, SLICE_BYTES};
+use crate::operation::{Channel, Client, Credential, Failure, SLICE_BYTES};
 use crate::protocol::{Request, ResultCode, response};
 use crate::tls::Tls;
 
@@ -231,6 +231,9 @@ impl Session {
             }
             End::NoMoreInput | End::StartTls(_) => None,
         };
+        let (mark, text) = (self.wire.output.len(), "the connection is closing; resume from the last cookie");
+        self.flight.end_persistent(|| Failure::new(ResultCode::UNAVAILABLE, text), &mut self.wire.output);
+        self.meter.see_replies(&self.wire.output[mark..]);
         // Whatever has not ended by then goes unanswered.
         let _ = timeout(FAREWELL, self.finish()).await;
         if let Some((code, text)) = notice {

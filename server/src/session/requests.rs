@@ -57,6 +57,8 @@ impl Session {
             match &request.operation {
                 // RFC 4511 section 4.2.1.
                 operation if !self.flight.is_empty() && (is_start_tls || matches!(operation, Operation::Bind(_))) => {
+                    let text = "a bind or StartTLS ends a persistent search; start it again";
+                    self.flight.end_persistent(|| Failure::new(ResultCode::CANCELED, text), &mut self.wire.output);
                     self.held = Some(Box::new(request));
                 }
                 Operation::Bind(_) => self.bind(&setup, &request).await,

@@ -14,6 +14,7 @@ pub(crate) enum Table {
     ChildCounts,
     BoundLiterals,
     Bin,
+    Stream,
     /// Sets.
     Tree,
     /// Sets.
@@ -25,7 +26,7 @@ pub(crate) enum Table {
 }
 
 impl Table {
-    pub(crate) const ALL: [Self; 15] = {
+    pub(crate) const ALL: [Self; 16] = {
         use Table::*;
         [
             Meta,
@@ -39,6 +40,7 @@ impl Table {
             ChildCounts,
             BoundLiterals,
             Bin,
+            Stream,
             Tree,
             Links,
             Index,

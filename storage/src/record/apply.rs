@@ -9,6 +9,7 @@ use super::large::{add_values, outgrows_row};
 use super::row::{self, Large, Row, Stored};
 use crate::keys::{self, Id, Mark};
 use crate::layer::{Slice, Table};
+use crate::stream::Event;
 use crate::{Result, Transaction};
 
 #[derive(Default)]
@@ -42,6 +43,7 @@ impl Transaction<'_> {
         new.digest = old.digest + difference;
         new.modified_unix_seconds = old.modified_unix_seconds.max(source_modified.unwrap_or(self.now_unix_seconds()));
 
+        self.tell(Event::Changed(id));
         self.forget_cached();
         self.add_to_digests(uuid, difference)?;
         self.store_large(id, &old, &mut new, &whole);

@@ -49,6 +49,17 @@ impl Snapshot<'_> {
         }
         Ok(links)
     }
+
+    /// The live records that follow any of these.
+    pub(crate) fn followers(&self, targets: &RoaringBitmap) -> Result<RoaringBitmap> {
+        let mut groups = RoaringBitmap::new();
+        for target in targets {
+            for set in self.rows.sets(Table::Links, &keys::groups(target, None), &[])? {
+                set?.1.add_to(&mut groups)?;
+            }
+        }
+        Ok(groups)
+    }
 }
 
 impl Transaction<'_> {
@@ -58,9 +69,11 @@ impl Transaction<'_> {
         for name in names {
             let [before, after] = [old, new]
                 .map(|stored| Links::of(stored.record.attributes.get(name).filter(|_| stored.record.head.is_live())));
-            for form in before.literals.symmetric_difference(&after.literals) {
+            let forms = &before.literals ^ &after.literals;
+            for form in &forms {
                 self.out.mark(Table::Links, &keys::literal(name, form), id, after.literals.contains(form));
             }
+            self.tell_literals(name, &forms, [old, new])?;
             for &(target, key) in before.bound.difference(&after.bound) {
                 self.out.delete(Table::BoundLiterals, &keys::bound_literal(id, name, target, key));
             }
@@ -75,6 +88,7 @@ impl Transaction<'_> {
                 let (target, _) = self.id_for(target)?;
                 self.out.mark(Table::Links, &members, target, linked);
                 self.out.mark(Table::Links, &keys::groups(target, Some(name)), id, linked);
+                self.tell_link(name, target);
             }
         }
         Ok(())
@@ -94,13 +108,7 @@ impl Transaction<'_> {
     /// These entries have a new DN, or have appeared or gone, so their groups show other values now. A group may have
     /// lost its last member, and clients that poll by `modifyTimestamp` must look at it again.
     pub(super) fn touch_groups_of(&self, members: &RoaringBitmap, raise_timestamp: bool) -> Result<()> {
-        let mut groups = RoaringBitmap::new();
-        for member in members {
-            for set in self.rows.sets(Table::Links, &keys::groups(member, None), &[])? {
-                set?.1.add_to(&mut groups)?;
-            }
-        }
-        for id in groups {
+        for id in self.followers(members)? {
             let Some(old) = self.row(id)? else { continue };
             let before = old.modified_unix_seconds();
             let modified = if raise_timestamp { before.max(self.now_unix_seconds()) } else { before };

@@ -11,6 +11,7 @@ use smallvec::smallvec;
 use super::{Group, NOWHERE, Node, Role, SUFFIX, TOP};
 use crate::keys::{self, Id, Mark};
 use crate::layer::Table;
+use crate::stream::Event;
 use crate::{Result, Transaction};
 
 impl Transaction<'_> {
@@ -42,7 +43,7 @@ impl Transaction<'_> {
         if unnamed {
             tree.renamed.remove(id);
         } else if (moved || old.rdn != new.rdn) && self.child_count(id)? > 0 {
-            tree.renamed |= self.descendants(&[id])?.1;
+            tree.carry(id)?;
         }
         Ok(tree.renamed)
     }
@@ -96,8 +97,15 @@ impl Tree<'_> {
     fn relocate(&mut self, id: Id, head: &Head, above: Id, displaced: bool) -> Result<()> {
         self.leave(id, head)?;
         self.stand(id, above, displaced, None)?;
-        self.renamed |= self.txn.descendants(&[id])?.1;
+        self.carry(id)?;
         self.enter(id, head)
+    }
+
+    /// All below the record have new DNs.
+    fn carry(&mut self, id: Id) -> Result<()> {
+        self.txn.tell(Event::Carried(id));
+        self.renamed |= self.txn.descendants(&[id])?.1;
+        Ok(())
     }
 
     /// For a record that is not present.
@@ -241,6 +249,7 @@ impl Tree<'_> {
         if (old.role == Role::Holder) != (role == Role::Holder) {
             self.renamed.insert(id);
         }
+        self.txn.tell_role(id, old, role);
         let entries = &mut self.txn.totals.borrow_mut().entries;
         *entries = (*entries + u64::from(role.is_shown())).saturating_sub(old.role.is_shown().into());
         self.txn.write_node(id, Node { role, shared, ..old }, None)

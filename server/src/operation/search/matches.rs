@@ -8,7 +8,8 @@ use schema::{Dn, Filter};
 use storage::{Entry, Scope, Search, Snapshot};
 
 use crate::access::{Actor, View};
-use crate::operation::{Context, Result, aliases, filter, referrals};
+use crate::operation::controls::Controls;
+use crate::operation::{Result, aliases, filter, referrals};
 use crate::protocol::{self, Deref};
 
 pub(super) struct Matches {
@@ -38,26 +39,28 @@ struct Detours {
 /// What became of one candidate.
 pub(super) enum Found<'a, 's> {
     Entry(&'a Entry<'s>, View<'a>),
-    Reference(Vec<String>),
+    Reference(&'a Entry<'s>, Vec<String>),
     Nothing,
 }
 
 impl Matches {
+    /// With `among`, only those entries are tested, in that order.
     pub fn new(
         snapshot: &Snapshot<'_>,
-        context: &Context<'_>,
+        identity: &Arc<Actor>,
+        controls: &Controls,
         request: &protocol::Search,
         mut base: Dn,
+        among: Option<Vec<u32>>,
     ) -> Result<Self> {
-        let (schema, identity) = (snapshot.schema(), context.identity.clone());
+        let (schema, identity) = (snapshot.schema(), identity.clone());
         let has_aliases = request.deref != Deref::Never && snapshot.may_have_class(aliases::CLASS)?;
         if has_aliases && request.deref != Deref::InSearching {
             base = aliases::resolve_base(snapshot, &identity, base)?;
         }
-        let refers =
-            !context.controls.manage_referrals && referrals::check_base(snapshot, &identity, &base, request.scope)?;
+        let refers = !controls.manage_referrals && referrals::check_base(snapshot, &identity, &base, request.scope)?;
         identity.check_base(snapshot, &base)?;
-        context.controls.check_assertion(&identity, || snapshot.find(&base))?;
+        controls.check_assertion(&identity, || snapshot.find(&base))?;
 
         let scope = match request.scope {
             protocol::Scope::Base => Scope::Base,
@@ -82,7 +85,12 @@ impl Matches {
                 base: snapshot.find(&base)?.id(),
             }));
         }
-        let search = snapshot.search(&base, scope, detours.as_ref().map_or(&filter, |detours| &detours.candidates))?;
+        let candidates = detours.as_ref().map_or(&filter, |detours| &detours.candidates);
+        let mut search =
+            snapshot.search(&base, scope, if among.is_some() { &Filter::Undefined } else { candidates })?;
+        if let Some(ids) = among {
+            search.reorder(ids);
+        }
         Ok(Self { identity, filter, search, detours })
     }
 
@@ -150,7 +158,7 @@ impl Detours {
         &mut self,
         snapshot: &Snapshot<'_>,
         who: &Actor,
-        entry: &Entry<'_>,
+        entry: &'a Entry<'s>,
     ) -> Result<Option<Found<'a, 's>>> {
         if self.follows_aliases && !self.seen.insert(entry.id()) {
             return Ok(Some(Found::Nothing));
@@ -158,7 +166,7 @@ impl Detours {
         if self.refers && referrals::is_referral(who, entry)? {
             let query = if self.onward == Scope::Base { "??base" } else { "??sub" };
             let urls = referrals::urls(snapshot, entry, "", query)?;
-            return Ok((!urls.is_empty()).then_some(Found::Reference(urls)));
+            return Ok((!urls.is_empty()).then_some(Found::Reference(entry, urls)));
         }
         if self.follows_aliases && entry.id() != self.base && aliases::is_alias(who, entry)? {
             let target = aliases::follow(snapshot, who, entry.clone())?;

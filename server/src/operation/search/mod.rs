@@ -2,10 +2,12 @@
 
 mod advice;
 mod matches;
+mod pace;
 mod pages;
 mod running;
 mod shape;
 mod sort;
+mod sync;
 mod window;
 
 use std::sync::Arc;
@@ -13,11 +15,13 @@ use std::sync::Arc;
 use schema::Dn;
 
 use self::matches::Matches;
+pub use self::pace::SLICE_BYTES;
 use self::pages::Pages;
 use self::running::Progress;
-pub use self::running::{Running, SLICE_BYTES};
+pub use self::running::Running;
 use self::shape::Shape;
 use self::sort::Sorter;
+pub use self::sync::Feed;
 use super::discovery::{self, Described};
 use super::{Client, Context, Failure, Result, Started, filter};
 use crate::protocol::controls::Paged;
@@ -31,6 +35,8 @@ pub(super) struct Searches {
     pages: Pages,
     /// Each sort under way holds a clone, so that they can be counted.
     sorts: Option<Arc<()>>,
+    /// The same for sync searches.
+    feeds: Option<Arc<()>>,
 }
 
 impl Client {
@@ -40,6 +46,9 @@ impl Client {
             return describe(context, &request, &base, &entry, out).map(|()| Started::Done);
         }
         context.identity.may_read()?;
+        if let Some(asked) = context.controls.sync.take() {
+            return self.sync(context, request, base, asked);
+        }
         let paged = context.controls.paged.take();
         if paged.is_some() && context.controls.vlv.is_some() {
             return Err(Failure::unwilling("a search cannot be both paged and a list view; send one of the controls"));
@@ -61,7 +70,7 @@ impl Client {
                 Some(running) => running,
                 None => {
                     let (sorter, sort_result) = Sorter::new(&mut context, || self.searches.admit_sort())?;
-                    let matches = Matches::new(&snapshot, &context, &request, base)?;
+                    let matches = Matches::new(&snapshot, &context.identity, &context.controls, &request, base, None)?;
                     Running::new(&mut context, &request, matches, sorter, sort_result)
                 }
             };
@@ -119,15 +128,20 @@ fn describe(mut context: Context<'_>, request: &Search, base: &Dn, entry: &Descr
         let text = format_args!("only the root DSE is at the empty DN; search under {}", context.setup.store.suffix);
         return Err(Failure::new(ResultCode::NO_SUCH_OBJECT, text));
     }
+    if context.controls.sync.is_some() {
+        let text = format_args!("this entry cannot be synchronized; search under {}", context.setup.store.suffix);
+        return Err(Failure::unwilling(text));
+    }
     entry.check_assertion(schema, &context.controls)?;
     if matches!(request.scope, Scope::Base | Scope::Subtree)
         && entry.matches(schema, &filter::resolve(schema, &request.filter))
     {
         let shape = Shape::new(schema, request, context.controls.matched_values.take());
-        shape.write(schema, out, context.id, [entry.dn.as_bytes(), &[]], |selection, out| {
+        let attributes = |selection: &_, out: &mut _| {
             entry.write_attributes(schema, selection, out);
             Ok(())
-        })?;
+        };
+        shape.write(schema, out, context.id, [entry.dn.as_bytes(), &[]], attributes, |_| {})?;
     }
     finish_empty(&context, context.controls.paged.is_some(), out);
     Ok(())

@@ -7,6 +7,7 @@ use storage::Snapshot;
 
 use super::advice::Effort;
 use super::matches::{Found, Matches};
+use super::pace::Pace;
 use super::shape::Shape;
 use super::sort::Sorter;
 use crate::access::Identity;
@@ -14,11 +15,6 @@ use crate::operation::budget::Lease;
 use crate::operation::{Context, Failure, Result};
 use crate::protocol::{Control, Filter, MessageId, ResultCode, Search, response};
 
-/// A slice ends once it has written this much.
-pub const SLICE_BYTES: usize = 128 << 10;
-/// Or once it has kept other connections waiting this long.
-const SLICE_TIME: Duration = Duration::from_millis(2);
-const CANDIDATES_PER_CLOCK_READ: u32 = 16;
 /// A request's values are held as sent, as normalized, and once more where there are referrals or aliases.
 const COPIES: usize = 3;
 /// What a term takes in all of those, besides its value.
@@ -87,8 +83,7 @@ impl Running {
         }
         (self.id, self.deadline) = (context.id, Instant::now().checked_add(max_time));
         if page_size.is_some() || self.sorter.is_some() {
-            let terms = terms(&request.filter) + request.attributes.len() + self.shape.terms();
-            self.decoded_bytes = self.decoded_bytes.max(terms * TERM_BYTES + COPIES * context.request_bytes);
+            self.decoded_bytes = self.decoded_bytes.max(decoded_bytes(&request, &self.shape, context.request_bytes));
         }
         match page_size {
             Some(size) => {
@@ -117,16 +112,16 @@ impl Running {
     }
 
     pub(super) fn slice(&mut self, snapshot: &Snapshot<'_>, out: &mut Vec<u8>) -> Result<Progress> {
-        let (started, full_bytes, schema) = (Instant::now(), out.len() + SLICE_BYTES, snapshot.schema());
-        if self.deadline.is_some_and(|deadline| started >= deadline) {
+        let (mut pace, schema) = (Pace::begin(out), snapshot.schema());
+        if self.deadline.is_some_and(|deadline| pace.started >= deadline) {
             let text = "the search ran out of time; narrow it, page it, or raise its limit or `limits.search_time`";
             return Err(Failure::new(ResultCode::TIME_LIMIT_EXCEEDED, text));
         }
-        let (mut tested, mut rejected) = (0u32, 0);
+        let mut rejected = 0;
         let flow = self.matches.visit(snapshot, |found| {
             match (found, &mut self.sorter) {
                 (Found::Nothing, _) => rejected += 1,
-                (Found::Reference(urls), _) => response::search_reference(out, self.id, &urls),
+                (Found::Reference(_, urls), _) => response::search_reference(out, self.id, &urls, |_| {}),
                 (Found::Entry(entry, view), Some(sorter)) => sorter.collect(schema, entry, &view)?,
                 (Found::Entry(..), None) if self.entries_left == 0 => {
                     let text = "more entries match than the size limit allows; narrow the search, or page it";
@@ -134,20 +129,17 @@ impl Running {
                     return Err(self.result_controls.drain(..).fold(failure, Failure::with));
                 }
                 (Found::Entry(entry, view), None) => {
-                    self.shape.write(schema, out, self.id, entry.dn_parts(), |selection, out| {
-                        entry.write_attributes(selection, &view, out)
-                    })?;
+                    let attributes = |selection: &_, out: &mut _| entry.write_attributes(selection, &view, out);
+                    self.shape.write(schema, out, self.id, entry.dn_parts(), attributes, |_| {})?;
                     self.entries_left -= 1;
                     self.page_left -= 1;
                 }
             }
-            tested += 1;
-            let is_late = || tested.is_multiple_of(CANDIDATES_PER_CLOCK_READ) && started.elapsed() >= SLICE_TIME;
-            let pause = self.page_left == 0 || out.len() >= full_bytes || is_late();
+            let pause = self.page_left == 0 || pace.is_spent(out);
             Ok(if pause { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
         if rejected > 0 {
-            self.effort.add(started.elapsed(), rejected, &self.matches.filter, snapshot.settings());
+            self.effort.add(pace.started.elapsed(), rejected, &self.matches.filter, snapshot.settings());
         }
         Ok(match (flow, &mut self.sorter) {
             (ControlFlow::Continue(()), Some(sorter)) => {
@@ -168,6 +160,10 @@ impl Running {
         }
         Ok(())
     }
+}
+
+pub(super) fn decoded_bytes(request: &Search, shape: &Shape, request_bytes: usize) -> usize {
+    (terms(&request.filter) + request.attributes.len() + shape.terms()) * TERM_BYTES + COPIES * request_bytes
 }
 
 /// The decoder has bounded the depth.

@@ -31,15 +31,16 @@ impl Shape {
         id: MessageId,
         [rdn, tail]: [&[u8]; 2],
         attributes: impl FnOnce(&Selection, &mut Vec<u8>) -> storage::Result<()>,
+        controls: impl FnOnce(&mut Vec<u8>),
     ) -> storage::Result<()> {
         let (start, mut dn) = (out.len(), SmallVec::<[u8; 256]>::from_slice(rdn));
         dn.extend_from_slice(tail);
-        let written = response::search_entry(out, id, &dn, |out| {
+        let shaped = |out: &mut Vec<u8>| {
             let Some(items) = &self.matched_values else { return attributes(&self.selection, out) };
             let mut all = Vec::new();
             attributes(&self.selection, &mut all).map(|()| write_matched(schema, items, &all, out))
-        });
-        written.inspect_err(|_| out.truncate(start))
+        };
+        response::search_entry(out, id, &dn, shaped, controls).inspect_err(|_| out.truncate(start))
     }
 }
 

@@ -42,6 +42,7 @@ impl Snapshot<'_> {
             Table::Tree => ("the tree", None),
             Table::BoundLiterals | Table::Links => ("the memberships", None),
             Table::Bin => ("the recycle bin", Some(0)),
+            Table::Stream => ("the stream for RFC 4533 clients", None),
             Table::Index => ("the search indexes", None),
             Table::Marked => ("the lists of parents, glue and conflicts", None),
         };

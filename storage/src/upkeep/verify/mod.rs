@@ -119,7 +119,7 @@ impl Snapshot<'_> {
                         Err(_) => visit(false, table, &key, Content::Value(&[])),
                     }
                 }
-            } else if !matches!(table, Table::Meta | Table::Records | Table::Values) {
+            } else if is_derived(table) {
                 for row in self.rows.rows(table, &[], &[])? {
                     let (key, value) = row?;
                     visit(false, table, &key, Content::Value(&value));
@@ -153,9 +153,14 @@ impl Snapshot<'_> {
     }
 }
 
+/// Whether all its rows follow from the records. The stream is history, and its readers check what they read.
+fn is_derived(table: Table) -> bool {
+    !matches!(table, Table::Meta | Table::Records | Table::Values | Table::Stream)
+}
+
 impl Store {
     /// Rewrites whatever [`Snapshot::verify`] finds wrong, and returns the number of rows. No fact changes, and neither
-    /// does the cookie, the generation or any `modifyTimestamp`.
+    /// does the cookie, the generation or any `modifyTimestamp`. RFC 4533 clients are reloaded.
     pub fn repair(&self) -> Result<usize> {
         let mut rewritten = 0;
         // Each round mends at least one slice.
@@ -178,6 +183,11 @@ impl Transaction<'_> {
                 (Content::Value(value), true) => self.out.put(*table, key, value),
                 (Content::Value(_), false) => self.out.delete(*table, key),
             }
+        }
+        if !differences.is_empty() {
+            // The totals may be among the rows just mended.
+            self.totals.replace(self.totals()?);
+            self.break_stream();
         }
         Ok(differences.len())
     }

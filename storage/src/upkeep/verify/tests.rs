@@ -6,7 +6,7 @@ use replication::{ServerId, Uuid};
 use schema::Schema;
 
 use crate::layer::Table;
-use crate::{Attribute, Options, Settings, Store};
+use crate::{Attribute, Options, Settings, Store, Totals};
 
 /// Has a row in every table.
 fn sample() -> Store {
@@ -43,7 +43,10 @@ fn keys_of(store: &Store, table: Table) -> Vec<Vec<u8>> {
 fn assert_found_and_mended(what: &str, damage: impl FnOnce(&Store, &crate::Transaction<'_>)) {
     let store = sample();
     let findings = || store.snapshot().and_then(|snapshot| snapshot.verify()).expect("a verdict");
-    let totals = || store.snapshot().and_then(|snapshot| snapshot.totals()).expect("the totals");
+    let totals = || {
+        let totals = store.snapshot().and_then(|snapshot| snapshot.totals()).expect("the totals");
+        Totals { stream: Default::default(), ..totals }
+    };
     assert_eq!(findings(), []);
     let (before, copy) = (totals(), sample());
     store
@@ -59,7 +62,7 @@ fn assert_found_and_mended(what: &str, damage: impl FnOnce(&Store, &crate::Trans
 
 #[test]
 fn lost_and_stray_rows_of_each_derived_table_are_found_and_mended() {
-    for table in Table::ALL.into_iter().filter(|table| !matches!(table, Table::Meta | Table::Records | Table::Values)) {
+    for table in Table::ALL.into_iter().filter(|&table| super::is_derived(table)) {
         assert_found_and_mended(&format!("{table:?} lost"), |copy, txn| {
             keys_of(copy, table).iter().for_each(|key| txn.out.delete(table, key))
         });

@@ -1,0 +1,142 @@
+//! What a round must send, and in which order.
+
+use storage::Snapshot;
+use storage::stream::{Ids, KEPT_ROWS, Position, Window};
+use tokio::task::block_in_place;
+
+use super::content::Content;
+use super::replica::Care;
+use super::steps::{Purpose, Step};
+use super::{Feed, Flow};
+use crate::operation::Result;
+use crate::protocol::sync::Phase;
+
+/// More rows or entries than this are worked through while another thread serves the other connections.
+const FEW: u64 = 1024;
+
+#[derive(Default)]
+pub(super) struct Round {
+    /// Where the stream ended when the round began.
+    pub end: Option<Position>,
+    /// Absent if any entry may have changed.
+    pub changed: Option<Ids>,
+    /// Only `changed` was examined.
+    is_narrow: bool,
+    /// The examined entries that are in the content.
+    pub found: Content,
+    /// The refresh names the entries that remain, since those that have gone are unknown or may be hidden.
+    pub names_present: bool,
+    /// Present for a slapd that has entries already.
+    pub care: Option<Care>,
+    pub has_news: bool,
+}
+
+impl Round {
+    pub fn size_bytes(&self) -> usize {
+        let care = self.care.as_ref().map_or(0, Care::size_bytes);
+        self.changed.as_ref().map_or(0, Ids::serialized_size) + self.found.size_bytes() + care
+    }
+}
+
+impl Feed {
+    pub(super) fn begin_round(&mut self, snapshot: &Snapshot<'_>) -> Result<Flow> {
+        let (end, is_refresh) = (snapshot.stream_end()?, self.refresh.is_some());
+        if !is_refresh && self.position == Some(end) && !self.is_stale {
+            return Ok(Flow::Wait);
+        }
+        let is_quiet = self.position == Some(end);
+        // Without `held`, nothing tells which entries a nonlocal filter has let in since the cookie.
+        let is_lost = self.is_stale || is_refresh && self.outlook.is_nonlocal && !is_quiet;
+        let window = if is_lost { None } else { self.read_window(snapshot, end)? };
+        let names_present = is_refresh
+            && window.as_ref().is_none_or(|window| window.lost_glue || self.outlook.actor.is_screened() && !is_quiet);
+        if let Some(refresh) = &mut self.refresh {
+            if window.is_none() {
+                (self.position, self.held) = (None, Content::default());
+            } else if (self.persists || names_present) && !std::mem::replace(&mut refresh.is_counted, true) {
+                // The window is read again afterwards, and so has whatever changes during the count.
+                self.steps.push_back(Step::Search(Purpose::Count, None));
+                return Ok(Flow::Next);
+            }
+        }
+
+        let has_copy = self.cookies.has_any();
+        let care =
+            (self.cookies.is_replica() && has_copy).then(|| Care::new(window.as_ref(), is_refresh, &self.cookies));
+        let changed = window.map(|window| window.changed);
+        let is_narrow = changed.is_some() && (is_quiet || !self.outlook.is_nonlocal);
+        let examined = changed.as_ref().filter(|_| is_narrow).map(|ids| ids.iter().collect());
+        let has_news = std::mem::take(&mut self.is_stale) || changed.is_none();
+        self.round = Round { end: Some(end), changed, is_narrow, names_present, care, has_news, ..Round::default() };
+        if is_refresh && self.round.changed.is_none() && self.round.care.is_none() {
+            // All the content in one pass, each entry its own proof of presence.
+            self.cookies.advance(snapshot, None, &self.outlook.fingerprint)?;
+            self.steps.extend([Step::Search(Purpose::Send, None), Step::Finish(Phase::Present)]);
+        } else {
+            self.steps.extend([Step::Search(Purpose::Examine, examined), Step::Decide]);
+        }
+        Ok(Flow::Next)
+    }
+
+    fn read_window(&self, snapshot: &Snapshot<'_>, end: Position) -> Result<Option<Window>> {
+        let Some(since) = self.position else { return Ok(None) };
+        let is_long = end.number.saturating_sub(since.number) > FEW;
+        let Some(mut window) = aside(is_long, || snapshot.window_since(since))? else { return Ok(None) };
+        aside(is_long || window.reaches_far(), || window.widen(snapshot, self.outlook.groups_may_hide))?;
+        Ok(Some(window))
+    }
+
+    /// Lays out the rest of the round, now that it is known which of the changed entries are in the content.
+    pub(super) fn decide(&mut self, snapshot: &Snapshot<'_>, out: &mut Vec<u8>) -> Result<()> {
+        let (found, round) = (std::mem::take(&mut self.round.found), &mut self.round);
+        let gone = match &round.changed {
+            // The client may have had any of them. It reads every entry, so their UUIDs tell it nothing.
+            Some(changed) if self.refresh.is_some() && !round.names_present => {
+                Content { records: changed.clone(), ..self.held.among(changed) }
+            }
+            Some(changed) if round.is_narrow => self.held.among(changed),
+            _ => self.held.clone(),
+        };
+        let gone = gone.without(&found);
+        self.held = std::mem::take(&mut self.held).without(&gone);
+        let news = match &round.changed {
+            Some(changed) if !round.is_narrow => found.among(changed).with(&found.without(&self.held)),
+            _ => found,
+        };
+        round.has_news |= !gone.is_empty() || !news.is_empty();
+        let ids = news.ids();
+        let send = Step::Search(Purpose::Send, Some(aside(ids.len() > FEW, || snapshot.parents_first(&ids))?));
+        if round.care.is_some() {
+            return self.decide_for_replica(snapshot, send, &news, gone, out);
+        }
+        let (phase, named) = match round.names_present {
+            true => (Phase::Present, self.held.clone().without(&news)),
+            false => (Phase::Delete, gone),
+        };
+        if self.refresh.is_some() {
+            self.cookies.advance(snapshot, self.position, &self.outlook.fingerprint)?;
+        }
+        self.steps.extend([Step::Name(phase, named), send, Step::Finish(phase)]);
+        Ok(())
+    }
+
+    /// Moves the client to the end of the round. Says whether it needs a new cookie for that.
+    pub(super) fn end_round(&mut self, snapshot: &Snapshot<'_>) -> Result<bool> {
+        let Round { end, has_news, .. } = std::mem::take(&mut self.round);
+        let number = end.map_or(0, |end| end.number);
+        // A cookie for every write would tell a client of changes that it may not see, and cost slapd a sync each.
+        let is_due = has_news || number.saturating_sub(self.told_number) > KEPT_ROWS / 4;
+        let is_told = is_due || self.refresh.is_some();
+        self.position = end;
+        if is_due || is_told && (self.persists || number != self.told_number) {
+            // Part of what was sent under a stale outlook is not what that outlook shows.
+            self.cookies.advance(snapshot, end.filter(|_| !self.is_stale), &self.outlook.fingerprint)?;
+            self.told_number = number;
+        }
+        Ok(is_told)
+    }
+}
+
+pub(super) fn aside<T>(is_long: bool, work: impl FnOnce() -> T) -> T {
+    if is_long { block_in_place(work) } else { work() }
+}

@@ -1,0 +1,127 @@
+//! The order in which slapd can take a round.
+//!
+//! It applies each entry at once to a tree of its own. An entry that it knows under another DN becomes a rename, which
+//! fails for good if that DN is still taken, and a delete of a parent leaves glue behind. An entry with a new UUID,
+//! however, always takes the place of whatever is at its DN. So wherever renames could collide, none is sent:
+//!
+//! - A leaf that has moved is deleted and added again, back to back.
+//! - A parent that has moved is added under a stand-in UUID, and gets its own back once its old copy is empty and gone.
+//! - Deletes come last, when the children that outlive their parents have left them.
+
+use replication::Uuid;
+use storage::stream::{Ids, Window};
+use storage::{Entry, Snapshot};
+
+use super::Feed;
+use super::content::Content;
+use super::cookie::Cookies;
+use super::plan::aside;
+use super::steps::{Purpose, Step};
+use crate::operation::Result;
+use crate::protocol::sync::{Info, Phase};
+
+pub(super) struct Care {
+    suspicion: Suspicion,
+    /// Those that the replica may have at another DN.
+    moved: Ids,
+    /// Those that it may have as parents, although they are none now.
+    bereft: Ids,
+    stand_ins: Content,
+}
+
+#[derive(Clone, Copy, Eq, PartialEq)]
+enum Suspicion {
+    /// The stream tells which have moved.
+    Known,
+    /// The replica's past is unknown, so any that was ever renamed may have.
+    Renamed,
+    /// A round that began like that did not end, and a collision may be why.
+    All,
+}
+
+impl Care {
+    pub fn new(window: Option<&Window>, is_refresh: bool, cookies: &Cookies) -> Self {
+        let (suspicion, moved, bereft) = match window {
+            // A lone rename meets nothing, and moves a subtree at one stroke. If it fails, a refresh comes next.
+            Some(window) if !is_refresh && !window.is_tangled => (Suspicion::Known, Ids::new(), Ids::new()),
+            Some(window) => (Suspicion::Known, window.moved.clone(), window.bereft.clone()),
+            None if cookies.is_unsettled() => (Suspicion::All, Ids::new(), Ids::new()),
+            None => (Suspicion::Renamed, Ids::new(), Ids::new()),
+        };
+        Self { suspicion, moved, bereft, stand_ins: Content::default() }
+    }
+
+    pub fn examine(&mut self, entry: &Entry<'_>) -> storage::Result<()> {
+        if self.suspicion == Suspicion::All || self.suspicion == Suspicion::Renamed && entry.was_renamed()? {
+            self.moved.insert(entry.id());
+        }
+        Ok(())
+    }
+
+    pub fn size_bytes(&self) -> usize {
+        self.moved.serialized_size() + self.bereft.serialized_size() + self.stand_ins.size_bytes()
+    }
+}
+
+impl Feed {
+    pub(super) fn decide_for_replica(
+        &mut self,
+        snapshot: &Snapshot<'_>,
+        send: Step,
+        news: &Content,
+        mut gone: Content,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        if let Some(care) = self.round.care.as_mut().filter(|care| care.suspicion == Suspicion::Renamed) {
+            care.moved |= aside(true, || snapshot.below(&care.moved))?;
+        }
+        if self.round.names_present {
+            // First, so that what has gone is out of the way of what takes its DN.
+            self.steps.extend([Step::Name(Phase::Present, self.held.clone().with(news)), Step::EndPresent]);
+            gone = Content::default();
+        } else if self.refresh.is_some() && self.round.has_news {
+            self.tell_cookie(snapshot, true, out)?;
+        }
+        self.steps.extend([send, Step::Name(Phase::Delete, gone), Step::RetireStandIns, Step::Finish(Phase::Delete)]);
+        Ok(())
+    }
+
+    /// Clears the way for an entry, and returns the UUID to send it under.
+    pub(super) fn make_way(&mut self, snapshot: &Snapshot<'_>, entry: &Entry<'_>, out: &mut Vec<u8>) -> Result<Uuid> {
+        let (id, uuid) = (entry.id(), entry.uuid());
+        let may_have_moved = |care: &&mut Care| care.moved.contains(id) && !entry.is_glue() && !entry.is_suffix();
+        let Some(care) = self.round.care.as_mut().filter(may_have_moved) else { return Ok(uuid) };
+        if !care.bereft.contains(id) && entry.stands_alone()? {
+            self.write_id_set(Phase::Delete, &[uuid], out);
+            return Ok(uuid);
+        }
+        let (is_first, stand_in) = (care.stand_ins.is_empty(), Uuid::new_v4());
+        care.stand_ins.others.insert((id, stand_in));
+        if is_first {
+            // Should the round break off, only a present phase would find the stand-ins.
+            self.tell_cookie(snapshot, false, out)?;
+        }
+        Ok(stand_in)
+    }
+
+    pub(super) fn retire_stand_ins(&mut self, snapshot: &Snapshot<'_>) -> Result<()> {
+        let Some(Care { stand_ins, .. }) = self.round.care.take().filter(|care| !care.stand_ins.is_empty()) else {
+            return Ok(());
+        };
+        let records = stand_ins.ids();
+        let send = Step::Search(Purpose::Send, Some(snapshot.parents_first(&records)?));
+        let old_copies = Content { records, ..Content::default() };
+        // A stand-in is left only if its entry has moved on meanwhile.
+        let steps = [Step::Name(Phase::Delete, old_copies), send, Step::Cover, Step::Name(Phase::Delete, stand_ins)];
+        steps.into_iter().rev().for_each(|step| self.steps.push_front(step));
+        Ok(())
+    }
+
+    /// Sends a cookie that covers every stamp so far, and leaves the client where the round began, or else nowhere.
+    pub(super) fn tell_cookie(&mut self, snapshot: &Snapshot<'_>, resumable: bool, out: &mut Vec<u8>) -> Result<()> {
+        let position = self.position.filter(|_| resumable && !self.is_stale);
+        self.cookies.advance(snapshot, position, &self.outlook.fingerprint)?;
+        Info::NewCookie(&self.cookies.text()).write(out, self.id);
+        Ok(())
+    }
+}
