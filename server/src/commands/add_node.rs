@@ -105,13 +105,7 @@ pub fn run(args: &Args) -> CommandResult {
     let replaced = setting(&model.config, "tls", "certificate").pop();
     let replaced = replaced.filter(|path| has_peer_certificate || path.trim_start_matches("./") != CERTIFICATE_FILE);
     adapt(&mut model.config, &node, server_id, args.read_only)?;
-    let own = cluster.authority.issue(&node.name, &node.certified_hosts())?;
-    let mut files = vec![
-        (CONFIG_FILE.to_owned(), model.config.to_string()),
-        (CERTIFICATE_FILE.to_owned(), own.certificate),
-        (KEY_FILE.to_owned(), own.key),
-        (CA_CERTIFICATE_FILE.to_owned(), cluster.authority.credentials().certificate.clone()),
-    ];
+    let mut files = node.files(&cluster.authority, model.config.to_string())?;
     // Such as schema files, and the admin's password file.
     for text in texts(model.config.as_item()) {
         let path = args.dir.join(&model.name).join(&text);
@@ -230,6 +224,6 @@ fn texts(item: &Item) -> Vec<String> {
 
 fn write(folder: &Path, files: &[(String, String)]) -> io::Result<()> {
     let staging = Staging::new(folder)?;
-    files.iter().try_for_each(|(name, contents)| staging.write(Path::new(name), contents))?;
+    staging.write_all(Path::new(""), files)?;
     staging.commit()
 }

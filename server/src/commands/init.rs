@@ -47,6 +47,16 @@ impl Ports {
         self.node_named(host, host, [389, 636])
     }
 
+    /// On ports that need no privilege, since this is for trying things out.
+    pub(super) fn local_node(&self) -> Node {
+        self.node_named("local", "127.0.0.1", [3891, 6361])
+    }
+
+    /// The port that was given for peers, if one was.
+    pub(super) fn peer_port(&self) -> Option<u16> {
+        self.ldaps_port
+    }
+
     fn node_named(&self, name: &str, host: &str, [ldap_port, ldaps_port]: [u16; 2]) -> Node {
         Node {
             name: name.to_ascii_lowercase(),
@@ -60,8 +70,7 @@ impl Ports {
 
 pub fn run(args: &Args) -> CommandResult {
     let nodes = match args.hosts.as_slice() {
-        // Ports that need no privilege, since this is for trying things out.
-        [] => vec![args.ports.node_named("local", "127.0.0.1", [3891, 6361])],
+        [] => vec![args.ports.local_node()],
         hosts => hosts.iter().map(|host| args.ports.node(host)).collect(),
     };
     let clear = password::generate()?;
@@ -118,6 +127,7 @@ pub struct Cluster {
     pub nodes: Vec<Node>,
 }
 
+#[derive(Clone)]
 pub struct Node {
     /// The name of its folder.
     pub name: String,
@@ -139,20 +149,10 @@ impl Cluster {
         self.check()?;
         let failed = |error| InitError::writing(dir, error);
         let authority = Authority::generate()?;
-        let ca = authority.credentials();
-        let staging = Staging::new(dir).map_err(failed)?;
-        staging.write(Path::new(CA_CERTIFICATE_FILE), &ca.certificate).map_err(failed)?;
-        staging.write(Path::new(CA_KEY_FILE), &ca.key).map_err(failed)?;
+        let staging = stage_cluster(dir, &authority).map_err(failed)?;
         for (server_id, node) in (1..).zip(&self.nodes) {
-            let own = authority.issue(&node.name, &node.certified_hosts())?;
-            for (file, contents) in [
-                (CONFIG_FILE, &self.config(server_id, node)),
-                (CERTIFICATE_FILE, &own.certificate),
-                (KEY_FILE, &own.key),
-                (CA_CERTIFICATE_FILE, &ca.certificate),
-            ] {
-                staging.write(&Path::new(&node.name).join(file), contents).map_err(failed)?;
-            }
+            let files = node.files(&authority, self.config(server_id, node))?;
+            staging.write_all(Path::new(&node.name), &files).map_err(failed)?;
         }
         staging.commit().map_err(failed)?;
         Ok(self.nodes.iter().map(|node| dir.join(&node.name).join(CONFIG_FILE)).collect())
@@ -174,12 +174,12 @@ impl Cluster {
         Ok(())
     }
 
-    fn config(&self, server_id: u16, node: &Node) -> String {
+    pub(super) fn config(&self, server_id: u16, node: &Node) -> String {
         let [suffix, admin_dn, admin_hash] = [&self.suffix, &self.admin_dn(), &self.admin_hash].map(quoted);
         let [ldap, ldaps] = node.listen_urls().map(quoted);
         let peers = node.peers.clone().unwrap_or_else(|| self.nodes.iter().map(Node::peer_url).collect());
         let peers = peers.iter().map(quoted).collect::<Vec<_>>().join(", ");
-        let off = if self.nodes.len() == 1 { "# " } else { "" };
+        let off = if self.nodes.len() == 1 && node.peers.is_none() { "# " } else { "" };
         format!(
             r#"# One dirmesh node. Relative paths start at this file's folder.
 
@@ -214,7 +214,26 @@ files = []  # OpenLDAP .schema or .ldif files, besides the built-in schema.
     }
 }
 
+/// Starts a cluster's folder, the only place for its CA's key.
+pub(super) fn stage_cluster(dir: &Path, authority: &Authority) -> io::Result<Staging> {
+    let (staging, ca) = (Staging::new(dir)?, authority.credentials());
+    staging.write(Path::new(CA_CERTIFICATE_FILE), &ca.certificate)?;
+    staging.write(Path::new(CA_KEY_FILE), &ca.key)?;
+    Ok(staging)
+}
+
 impl Node {
+    /// What its folder holds, by name, with a new key and certificate.
+    pub(super) fn files(&self, authority: &Authority, config: String) -> Result<Vec<(String, String)>, InitError> {
+        let own = authority.issue(&self.name, &self.certified_hosts())?;
+        Ok(vec![
+            (CONFIG_FILE.into(), config),
+            (CERTIFICATE_FILE.into(), own.certificate),
+            (KEY_FILE.into(), own.key),
+            (CA_CERTIFICATE_FILE.into(), authority.credentials().certificate.clone()),
+        ])
+    }
+
     pub(super) fn check(&self) -> Result<(), InitError> {
         if self.host.parse::<IpAddr>().is_err() && DnsName::try_from(self.host.as_str()).is_err() {
             return Err(InitError::Host(self.host.clone()));
@@ -248,7 +267,7 @@ impl Node {
     }
 
     /// Loopback is included only for a node that lives there.
-    pub(super) fn certified_hosts(&self) -> Vec<String> {
+    fn certified_hosts(&self) -> Vec<String> {
         match self.listen_host().as_str() {
             "127.0.0.1" => vec!["127.0.0.1".into(), "localhost".into()],
             _ => vec![self.host.trim_end_matches('.').into()],

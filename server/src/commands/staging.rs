@@ -45,6 +45,15 @@ impl Staging {
         sync(folder)
     }
 
+    pub(super) fn write_all(&self, folder: &Path, files: &[(String, String)]) -> io::Result<()> {
+        files.iter().try_for_each(|(name, contents)| self.write(&folder.join(name), contents))
+    }
+
+    /// Where the files are until the commit.
+    pub(super) fn path(&self) -> &Path {
+        self.hidden.path()
+    }
+
     pub(super) fn commit(mut self) -> io::Result<()> {
         if self.target_exists {
             return self.fill_target();
