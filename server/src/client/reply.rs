@@ -129,6 +129,11 @@ impl Entry {
         named.flat_map(|(_, values)| values)
     }
 
+    /// Glue only keeps the name of a missing entry that has children.
+    pub fn is_glue(&self) -> bool {
+        self.values("objectClass").any(|class| class.eq_ignore_ascii_case(b"glue"))
+    }
+
     pub fn printable_dn(&self) -> String {
         printable(&String::from_utf8_lossy(&self.dn))
     }
@@ -140,9 +145,7 @@ mod tests {
     use crate::protocol::{self, response};
 
     fn entry_message() -> Vec<u8> {
-        let mut bytes = Vec::new();
-        response::search_entry(&mut bytes, 2, b"cn=a", |out| response::attribute(out, "cn", ["b", "a"]));
-        bytes
+        b"\x30\x1b\x02\x01\x02\x64\x16\x04\x04cn=a\x30\x0e\x30\x0c\x04\x02cn\x31\x06\x04\x01b\x04\x01a".into()
     }
 
     #[test]

@@ -37,9 +37,7 @@ pub(super) struct Link<'a> {
 
 impl Link<'_> {
     pub(super) async fn connect(&mut self) -> Result<Infallible> {
-        while self.awaits_peers()? {
-            sleep(PEER_POLL).await;
-        }
+        self.let_peers_go_first().await?;
         let cookie = self.node.store.snapshot()?.follow_cookie()?.filter(|_| !self.must_reload);
         let mut client = Client::open(&self.follow.remote).await?;
         sync::request(&mut client, &self.setup.store, cookie.as_deref()).await?;
@@ -51,6 +49,14 @@ impl Link<'_> {
     }
 
     /// An empty node takes what its cluster holds first. Copying those entries anew would undo clients' writes to them.
+    async fn let_peers_go_first(&self) -> Result<()> {
+        while self.awaits_peers()? {
+            self.follow.update(|report| report.error = Some("this node first takes what its peers hold".into()));
+            sleep(PEER_POLL).await;
+        }
+        Ok(())
+    }
+
     fn awaits_peers(&self) -> Result<bool> {
         let ours = self.node.store.snapshot()?.totals()?.summary;
         let may_have_data = |digest: Option<Digest>, state| match digest {
@@ -90,6 +96,8 @@ impl Link<'_> {
                 Event::Nothing => {}
             }
         }
+        // A peer that could not be reached before may have come up since.
+        self.let_peers_go_first().await?;
         let how = if refresh.names_all { "no longer lists" } else { "deleted" };
         let mut batches = block_in_place(|| {
             let snapshot = self.node.store.snapshot()?;

@@ -40,13 +40,15 @@ impl Step {
         if entry.attributes.iter().any(|(name, _)| Name::try_from(name.clone()).is_err()) {
             return Err(unfit(&"an attribute's name is too long or not ASCII; rename that attribute"));
         }
-        // The provider keeps only the name of a deleted parent. Its children make glue here in the same way.
-        if entry.values("objectClass").any(|class| class.eq_ignore_ascii_case(b"glue")) {
+        // Its children make glue here in the same way.
+        if entry.is_glue() {
             return Ok((Self::Delete, 0));
         }
         for (name, values) in &mut entry.attributes {
             match store.schema.attribute(Name::new(name).base()).map(|kind| &kind.name[..]) {
                 Some("userPassword") => {
+                    // No bind could give a longer one.
+                    values.retain(|value| value.len() <= password::MAX_PASSWORD_BYTES || password::is_hashed(value));
                     for value in values.iter_mut().filter(|value| !password::is_hashed(value)) {
                         *value = hash(uuid, std::mem::take(value)).await.map_err(|cause| unfit(&cause))?;
                     }

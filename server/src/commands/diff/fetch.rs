@@ -86,8 +86,9 @@ impl<'a> Server<'a> {
                 let page = message.control::<Page>(oid::PAGED_RESULTS)?;
                 match message.reply {
                     Reply::Entry(found) => {
-                        let entry = rules.trimmed(found.into());
-                        spool.push(&rules.dn_key(&entry.dn), &entry)?;
+                        if let Some(entry) = Some(Entry::from(found)).filter(|entry| !entry.is_glue()) {
+                            spool.push(&rules.dn_key(&entry.dn), &rules.trimmed(entry))?;
+                        }
                     }
                     Reply::Reference(_) => {
                         note(format_args!("warning: {} refers to another server, which is not read", self.remote.url))

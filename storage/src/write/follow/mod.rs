@@ -77,7 +77,7 @@ impl Transaction<'_> {
                     let csn = self.issue_csn();
                     let head = Head {
                         created: Fact::some(csn, content.creator.clone()),
-                        touched: Fact::some(csn, content.modifier.clone()),
+                        touched: Fact::some(csn, content.modifier.clone()).filter(|it| it.value != content.creator),
                         rdn: Fact::some(csn, rdn),
                         parent: Fact::some(csn, parent),
                         claim: Fact::some(csn, ()),

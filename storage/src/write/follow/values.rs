@@ -15,6 +15,9 @@ use crate::{Derived, Result, Transaction};
 
 pub(super) type Marks = BTreeMap<Name, Vec<Mark>>;
 
+/// The spelling of every membership, which is shown as its entry's DN however it was written.
+const MEMBERSHIP: [u8; 8] = [0; 8];
+
 /// Stands for one value.
 #[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
 pub(super) struct Mark {
@@ -86,7 +89,8 @@ impl Transaction<'_> {
                 let is_read = kind.is_some_and(|kind| self.schema().normalize(kind, &text, &mut form).is_ok());
                 let (form, is_membership) = (Bytes::from(if is_read { &form[..] } else { &text }), is_link && is_read);
                 let target = if is_membership { self.member_in_copy(&form)? } else { None };
-                let mark = Mark { form: hash(&bounded(&form)), spelling: hash(&text), target };
+                let spelling = if is_membership { MEMBERSHIP } else { hash(&text) };
+                let mark = Mark { form: hash(&bounded(&form)), spelling, target };
                 sent.values.push(Value { mark, is_membership, form, text });
             }
         }
@@ -113,14 +117,24 @@ impl Sent {
         let (before, after) = (Lookup::of(last.iter()), Lookup::of(self.values.iter().map(|value| &value.mark)));
         let lost = Lookup::of(last.iter().filter(|mark| match mark.target {
             Some(target) => !after.targets.contains(&target),
-            None => !after.forms.contains_key(&mark.form),
+            None => after.forms.get(&mark.form).is_none_or(|now| now.spelling != mark.spelling),
         }));
-        let is_lost = |key: &&ValueKey| {
-            held.target(key).is_some_and(|target| lost.targets.contains(&target))
-                || form_of(key).is_some_and(|form| lost.forms.contains_key(&form))
-        };
-        let removed = held.values.present().map(|(key, _)| key).filter(is_lost).cloned().collect();
-        let is_new = |value: &Value| !before.has(&value.mark, value.is_membership) && !is_settled(value);
+        let (mut removed, mut relinked) = (Vec::new(), HashSet::default());
+        for (key, _) in held.values.present() {
+            let (target, form) = (held.target(key), form_of(key));
+            // A member whose entry has come, but under another DN here than at the provider, is still only text.
+            let is_text = target.is_none() && matches!(key.kind(), KeyKind::Literal(_));
+            let linkable = form.filter(|form| is_text && after.forms.get(form).is_some_and(|now| now.target.is_some()));
+            relinked.extend(linkable);
+            if linkable.is_some()
+                || target.is_some_and(|target| lost.targets.contains(&target))
+                || form.is_some_and(|form| lost.forms.contains_key(&form))
+            {
+                removed.push(key.clone());
+            }
+        }
+        let is_new =
+            |value: &Value| relinked.contains(&value.mark.form) || !before.has(&value.mark) && !is_settled(value);
         if self.is_exclusive && self.values.iter().any(is_new) {
             return Change { replaces: true, removed: Vec::new(), added: self.values };
         }
@@ -140,8 +154,8 @@ impl Lookup {
     }
 
     /// A member that was listed before its entry came is no new member once it has.
-    fn has(&self, mark: &Mark, is_membership: bool) -> bool {
-        let is_same = |old: &Mark| old.target.is_none() && (is_membership || old.spelling == mark.spelling);
+    fn has(&self, mark: &Mark) -> bool {
+        let is_same = |old: &Mark| old.target.is_none() && old.spelling == mark.spelling;
         mark.target.is_some_and(|target| self.targets.contains(&target))
             || self.forms.get(&mark.form).is_some_and(is_same)
     }
@@ -162,15 +176,16 @@ impl Content {
     /// With no last copy, the facts that the record was created with stand for one, and what clients have written since
     /// is left as it is.
     pub(super) fn since(mut self, last: Option<&Marks>, record: &Record) -> Difference {
-        let created = record.head.created.as_ref().map(|fact| fact.csn);
+        let created = record.head.created.as_ref().map_or(Csn::ZERO, |fact| fact.csn);
         let baseline = if last.is_none() { marks_at(record, created) } else { Marks::new() };
         let (marks, nothing) = (last.unwrap_or(&baseline), Attribute::default());
         marks.keys().for_each(|name| _ = self.attributes.entry(name.clone()).or_default());
         let change = |(name, sent): (Name, Sent)| {
             let held = record.attributes.get(&name).unwrap_or(&nothing);
             let is_written_here = |value: &Value| {
-                let fact = held.values.get(&value.key(Csn::ZERO));
-                held.cleared.is_some() || fact.is_some_and(|fact| Some(fact.csn) != created)
+                // The member may have been a literal then, even if it resolves now.
+                let keys = [value.key(created), ValueKey::literal(&value.form, created)];
+                held.cleared.is_some() || keys.iter().filter_map(|key| held.values.get(key)).any(|it| it.csn != created)
             };
             let before = marks.get(&name).map_or(&[][..], Vec::as_slice);
             let change = sent.since(before, held, |value| last.is_none() && is_written_here(value));
@@ -218,12 +233,13 @@ impl Value {
 }
 
 /// The record's values that still have this CSN.
-fn marks_at(record: &Record, csn: Option<Csn>) -> Marks {
+fn marks_at(record: &Record, csn: Csn) -> Marks {
     let marks = |attribute: &Attribute| {
-        let kept = attribute.values.iter().filter(|(_, fact)| Some(fact.csn) == csn);
+        let kept = attribute.values.iter().filter(|(_, fact)| fact.csn == csn);
         let kept = kept.filter(|(key, _)| !matches!(key.kind(), KeyKind::Binding(_)));
         let mark = |(key, fact): (&ValueKey, &Fact<Option<Bytes>>)| {
-            let spelling = hash(fact.value.as_ref()?);
+            let text = fact.value.as_ref()?;
+            let spelling = if matches!(key.kind(), KeyKind::Plain(_)) { hash(text) } else { MEMBERSHIP };
             Some(Mark { form: form_of(key).unwrap_or_default(), spelling, target: attribute.target(key) })
         };
         kept.filter_map(mark).collect()
