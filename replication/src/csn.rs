@@ -1,6 +1,7 @@
 //! Change sequence numbers: the stamps that order every write in the cluster.
 
 use std::fmt;
+use std::ops::Range;
 
 use chrono::{DateTime, Datelike, NaiveDateTime, Timelike};
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,8 @@ pub struct Csn(u128);
 
 const WRITTEN: u128 = 1 << 127;
 const MAX_MICROS: u64 = u64::MAX >> 1;
+/// The end of the year 9999.
+const LAST_PRINTABLE_MICROS: u64 = 253_402_300_799_999_999;
 const MAX_COUNT: u32 = 0xff_ffff;
 const COUNT_SHIFT: u32 = 36;
 const SERVER_SHIFT: u32 = 24;
@@ -82,6 +85,24 @@ impl Csn {
         Some(Self::new(u64::try_from(time.and_utc().timestamp_micros()).ok()?, count, ServerId(server)))
     }
 
+    /// OpenLDAP's text form. An export prints one per entry, and format strings take several times as long.
+    pub fn to_text(self) -> String {
+        let time = DateTime::from_timestamp_micros(self.unix_micros().min(LAST_PRINTABLE_MICROS).cast_signed());
+        let (time, mut text) = (time.unwrap_or_default().naive_utc(), *b"YYYYMMDDhhmmss.uuuuuuZ#cccccc#sss#mmmmmm");
+        let mut write = |place: Range<usize>, mut number: u32, radix: u32| {
+            for digit in text[place].iter_mut().rev() {
+                (*digit, number) = (b"0123456789abcdef"[(number % radix) as usize], number / radix);
+            }
+        };
+        write(0..8, time.year().unsigned_abs() * 10_000 + time.month() * 100 + time.day(), 10);
+        write(8..14, time.hour() * 10_000 + time.minute() * 100 + time.second(), 10);
+        write(15..21, time.nanosecond() / 1000, 10);
+        write(23..29, self.count(), 16);
+        write(30..33, self.server().0.into(), 16);
+        write(34..40, self.low_fields() as u32, 16);
+        String::from_utf8(text.into()).expect("digits are ASCII")
+    }
+
     /// Big-endian, so that the bytes sort as the CSNs do.
     pub fn to_bytes(self) -> [u8; 16] {
         self.0.to_be_bytes()
@@ -110,15 +131,7 @@ impl From<Csn> for [u8; 16] {
 
 impl fmt::Display for Csn {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let time = DateTime::from_timestamp_micros(self.unix_micros().cast_signed())
-            .unwrap_or(DateTime::<chrono::Utc>::MAX_UTC);
-        let modification = self.low_fields() & 0xff_ffff;
-        // An export prints one per entry, and chrono's format strings take several times as long.
-        let fields = [time.month(), time.day(), time.hour(), time.minute(), time.second()];
-        let rest = fields.into_iter().fold(0, |digits, field| digits * 100 + u64::from(field));
-        let (year, micros, count, server) =
-            (time.year(), time.timestamp_subsec_micros(), self.count(), self.server().0);
-        write!(f, "{year:04}{rest:010}.{micros:06}Z#{count:06x}#{server:03x}#{modification:06x}")
+        f.write_str(&self.to_text())
     }
 }
 

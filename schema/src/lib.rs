@@ -31,6 +31,6 @@ pub use publish::Published;
 pub use rule::Rule;
 pub use schema::Schema;
 pub use syntax::ValueError;
-pub use time::{format_time, parse_time};
+pub use time::{format_time, parse_time, time_form};
 
 const FORMS_VERSION: u32 = 1;

@@ -6,14 +6,20 @@ const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
 /// `YYYYMMDDHHMMSSZ`. A time outside the years 0 to 9999 becomes the nearest one inside.
 pub fn format_time(unix_seconds: i64) -> String {
-    let time = DateTime::from_timestamp(unix_seconds.clamp(-62_167_219_200, 253_402_300_799), 0).unwrap_or_default();
+    let time = DateTime::from_timestamp(printable(unix_seconds), 0).unwrap_or_default().naive_utc();
     let year = time.year().unsigned_abs();
-    let mut text = String::with_capacity(15);
-    for pair in [year / 100, year % 100, time.month(), time.day(), time.hour(), time.minute(), time.second()] {
-        text.extend([pair / 10, pair % 10].map(|digit| char::from(b'0' + digit as u8)));
-    }
-    text.push('Z');
-    text
+    let pairs = [year / 100, year % 100, time.month(), time.day(), time.hour(), time.minute(), time.second()];
+    let digits = pairs.map(|pair| [b'0' + (pair / 10) as u8, b'0' + (pair % 10) as u8]);
+    String::from_utf8([digits.as_flattened(), b"Z"].concat()).expect("digits are ASCII")
+}
+
+/// The normalized form of what [`format_time`] gives.
+pub fn time_form(unix_seconds: i64) -> [u8; 12] {
+    form(printable(unix_seconds), 0)
+}
+
+fn printable(unix_seconds: i64) -> i64 {
+    unix_seconds.clamp(-62_167_219_200, 253_402_300_799)
 }
 
 /// Unix seconds, rounded down.
@@ -21,12 +27,16 @@ pub fn parse_time(text: &[u8]) -> Option<i64> {
     parse(text).map(|(seconds, _)| seconds)
 }
 
-/// Appends twelve bytes that sort as the times do.
 pub(crate) fn append_form(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
-    let (seconds, nanos) = parse(text)?;
-    out.extend_from_slice(&(seconds ^ i64::MIN).to_be_bytes());
-    out.extend_from_slice(&nanos.to_be_bytes());
-    Some(())
+    parse(text).map(|(seconds, nanos)| out.extend(form(seconds, nanos)))
+}
+
+/// Sorts as the times do.
+fn form(unix_seconds: i64, nanos: u32) -> [u8; 12] {
+    let mut form = [0; 12];
+    form[..8].copy_from_slice(&(unix_seconds ^ i64::MIN).to_be_bytes());
+    form[8..].copy_from_slice(&nanos.to_be_bytes());
+    form
 }
 
 fn parse(mut text: &[u8]) -> Option<(i64, u32)> {

@@ -39,6 +39,11 @@ pub struct Value<'a> {
 }
 
 impl Entry {
+    /// About what it takes in memory.
+    pub fn size_bytes(&self) -> usize {
+        size_of::<Self>() + self.dn.len() + self.buffer.len() + size_of_val(&self.fields[..])
+    }
+
     /// In the order of the file, where the values of one attribute need not be together.
     pub fn values(&self) -> impl ExactSizeIterator<Item = Value<'_>> + Clone {
         self.fields.iter().map(|field| Value {
@@ -107,7 +112,9 @@ pub fn write_value(out: &mut Vec<u8>, description: &[u8], value: &[u8]) {
         out.extend_from_slice(value);
     } else {
         out.extend_from_slice(b":: ");
-        out.extend_from_slice(BASE64_STANDARD.encode(value).as_bytes());
+        let start = out.len();
+        out.resize(start + value.len().div_ceil(3) * 4, 0);
+        BASE64_STANDARD.encode_slice(value, &mut out[start..]).expect("the room was just made");
     }
     out.push(b'\n');
 }

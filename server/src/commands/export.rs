@@ -14,7 +14,7 @@ pub fn run(args: &NodeArgs) -> CommandResult {
     // A bar would be drawn between the entries.
     let meter = (!io::stdout().is_terminal()).then(Meter::new);
     let on_progress = &|progress| meter.iter().for_each(|meter| meter.show(progress));
-    match bulk::export(&store.snapshot()?, io::stdout().lock(), on_progress) {
+    match bulk::export(&store, io::stdout().lock(), on_progress) {
         // The reader, such as `head`, has all that it wants.
         Err(BulkError::Write(error)) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         outcome => Ok(outcome.map(drop)?),

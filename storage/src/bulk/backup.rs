@@ -12,7 +12,7 @@ use super::error::{BulkError, Result};
 use super::incoming::Incoming;
 use super::input::Pass;
 use super::{OnProgress, Progress};
-use crate::layer::{RawRow, Table};
+use crate::layer::{Loader, Table};
 use crate::{Error, Settings, Store};
 
 const MAGIC: &[u8; 15] = b"dirmesh backup\n";
@@ -64,7 +64,12 @@ impl Restore {
             return Err(BulkError::WouldOverwrite);
         }
         let (base, mut rows) = (incoming.base()?, open(Pass::start(input, "Restoring", on_progress)?)?);
-        base.load(|row| read_row(&mut rows, row).map_err(BulkError::DamagedBackup))?;
+        let (mut loader, mut row) = (Loader::new(&base), [Vec::new(), Vec::new()]);
+        while let Some(table) = read_row(&mut rows, &mut row).map_err(BulkError::DamagedBackup)? {
+            loader.put(table, &row[0], &row[1])?;
+        }
+        loader.commit()?;
+        drop(loader);
         let store = Incoming::store(base, settings).map_err(|error| match error {
             Error::Suffix { stored, configured } => BulkError::BackupSuffix { stored, configured },
             error => error.into(),
@@ -104,20 +109,20 @@ fn write_row(out: &mut impl Write, table: Table, key: &[u8], value: &[u8]) -> io
     out.write_all(value)
 }
 
-/// Returns whether there was one.
-fn read_row(input: &mut impl BufRead, row: &mut RawRow) -> io::Result<bool> {
-    let Some(&table) = input.fill_buf()?.first() else { return Ok(false) };
+/// Leaves its key and value in `row`, and returns its table, unless the rows have ended.
+fn read_row(input: &mut impl BufRead, row: &mut [Vec<u8>; 2]) -> io::Result<Option<Table>> {
+    let Some(&table) = input.fill_buf()?.first() else { return Ok(None) };
     input.consume(1);
-    row.table = *Table::ALL.get(usize::from(table)).ok_or_else(|| io::Error::other("a row is of no known table"))?;
+    let table = *Table::ALL.get(usize::from(table)).ok_or_else(|| io::Error::other("a row is of no known table"))?;
     let lengths = [read_number(input)?, read_number(input)?];
-    for (part, length) in [&mut row.key, &mut row.value].into_iter().zip(lengths) {
+    for (part, length) in row.iter_mut().zip(lengths) {
         part.clear();
         // The buffer grows with what arrives, not with what the length says.
         if input.by_ref().take(length.into()).read_to_end(part)? < length as usize {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
     }
-    Ok(true)
+    Ok(Some(table))
 }
 
 fn read_number(input: &mut impl Read) -> io::Result<u32> {

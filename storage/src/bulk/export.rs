@@ -2,15 +2,17 @@
 
 use std::io::Write;
 use std::ops::ControlFlow;
+use std::sync::atomic::AtomicBool;
 
 use schema::Filter;
 use schema::ldif::write_value;
 
 use super::error::{BulkError, Result};
+use super::pipeline::{self, Jobs};
 use super::{OnProgress, Progress, SCHEMA_MARK};
-use crate::{Derived, Entry, Scope, Snapshot};
+use crate::{Derived, Entry, Scope, Search, Snapshot, Store};
 
-const CHUNK_BYTES: usize = 64 << 10;
+const ENTRIES_PER_JOB: usize = 128;
 
 /// The other derived attributes follow from the entries themselves.
 const EXPORTED: [Derived; 8] = [
@@ -25,26 +27,41 @@ const EXPORTED: [Derived; 8] = [
 ];
 
 /// Returns the number of entries.
-pub fn export(snapshot: &Snapshot<'_>, mut out: impl Write, on_progress: OnProgress<'_>) -> Result<u64> {
-    let suffix = &snapshot.settings().suffix;
+pub fn export(store: &Store, mut out: impl Write, on_progress: OnProgress<'_>) -> Result<u64> {
+    let (catalog, whole) = (store.snapshot()?.catalog.clone(), AtomicBool::new(false));
+    let snapshot_of = &|rows| Snapshot::new(rows, catalog.clone(), &whole);
+    let mut readers = store.layer().read_alike(1 + pipeline::worker_count())?.into_iter();
+    let (snapshot, suffix) =
+        (snapshot_of(readers.next().expect("one more than the workers")), &catalog.settings.suffix);
     if snapshot.lookup(suffix)?.is_none() {
         return Ok(0);
     }
     let mut search = snapshot.search(suffix, Scope::Subtree, &Filter::And(Vec::new()))?;
-    let mut walk = snapshot.walk(&mut search);
     let mut progress = Progress { stage: "Exporting", done: 0, total: snapshot.totals()?.entries };
-    let mut chunk = Vec::with_capacity(2 * CHUNK_BYTES);
-    while let Some(entry) = walk.next_entry()? {
-        write_entry(&entry, &mut chunk)?;
-        progress.done += 1;
-        if chunk.len() >= CHUNK_BYTES {
-            out.write_all(&chunk).map_err(BulkError::Write)?;
-            chunk.clear();
-            on_progress(progress);
+    let workers = readers.map(|rows| {
+        move |jobs: Jobs<'_, Search, _>| {
+            let snapshot = snapshot_of(rows);
+            jobs.serve(|search| Ok(write_entries(&snapshot, search)?));
         }
-    }
-    out.write_all(&chunk).and_then(|()| out.flush()).map_err(BulkError::Write)?;
+    });
+    let jobs = std::iter::from_fn(|| search.split_off_next(ENTRIES_PER_JOB).map(Ok));
+    pipeline::run(jobs, workers, 4 * pipeline::worker_count(), |(text, entries)| {
+        progress.done += entries;
+        on_progress(progress);
+        out.write_all(&text).map_err(BulkError::Write)
+    })?;
+    out.flush().map_err(BulkError::Write)?;
     Ok(progress.done)
+}
+
+/// With their number.
+fn write_entries(snapshot: &Snapshot<'_>, mut search: Search) -> crate::Result<(Vec<u8>, u64)> {
+    let (mut walk, mut text, mut entries) = (snapshot.walk(&mut search), Vec::with_capacity(ENTRIES_PER_JOB << 10), 0);
+    while let Some(entry) = walk.next_entry()? {
+        write_entry(&entry, &mut text)?;
+        entries += 1;
+    }
+    Ok((text, entries))
 }
 
 /// Glue needs no mark of its own: its class says what it is, as in OpenLDAP.

@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use replication::Uuid;
@@ -11,8 +11,8 @@ use crate::layer::{self, Access, Base, DATA_FILE, Layer, Table};
 use crate::{Result, Settings, Store, store};
 
 const FOLDER: &str = "incoming";
-/// Larger than a running node's, since no client waits for a flush.
-const OVERLAY_BYTES: u64 = 32 << 20;
+/// All but a few rows go past the overlay.
+const OVERLAY_BYTES: u64 = u64::MAX;
 
 /// Dropping it removes whatever was not installed.
 pub(super) struct Incoming {
@@ -42,28 +42,26 @@ impl Incoming {
         Ok(rows.rows(Table::Records, &[], &[])?.next().transpose()?.is_some())
     }
 
+    pub(super) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     pub(super) fn base(&self) -> Result<Base> {
         Base::open(&self.folder, Access::Write)
     }
 
     /// It needs no log: after a crash, all of it is thrown away.
     pub(super) fn store(base: Base, settings: &Settings) -> Result<Store> {
-        let mut store = Store::on(Layer::unlogged(Some(base), OVERLAY_BYTES), settings.clone(), Access::Write)?;
-        store.start_housekeeper()?;
-        Ok(store)
+        Store::on(Layer::unlogged(Some(base), OVERLAY_BYTES), settings.clone(), Access::Write)
     }
 
     /// The old log stays, and is never replayed: its checksums have a seed that the new data file does not name.
     pub(super) fn install(self, store: Store) -> Result<()> {
         store.close()?;
-        // Each flush freed the pages that it rewrote, which would stay as a quarter of the file.
-        let whole = self.folder.join("whole.mdb");
-        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&whole)?;
-        store.layer().base().map_or(Ok(()), |base| base.copy_compacted(&mut file))?;
         drop(store);
         // LMDB's lock file names the last transaction of the old data file, which a reader may still have open.
         or_missing(fs::remove_file(self.data_dir.join("lock.mdb")))?;
-        fs::rename(whole, self.data_dir.join(DATA_FILE))?;
+        fs::rename(self.folder.join(DATA_FILE), self.data_dir.join(DATA_FILE))?;
         Ok(File::open(&self.data_dir)?.sync_all()?)
     }
 }

@@ -6,6 +6,7 @@ mod export;
 mod import;
 mod incoming;
 mod input;
+mod pipeline;
 
 pub use backup::{Restore, backup};
 pub use error::BulkError;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::keys::{self, Id};
 use crate::layer::{Reader, Table};
-use crate::record::row::{Row, Stored};
+use crate::record::row::Row;
 use crate::{Error, IndexKind, Result, Settings, Transaction};
 
 const KEY: &[u8] = b"indexes";
@@ -160,7 +160,7 @@ impl Transaction<'_> {
             let mut rows = self.rows.rows(Table::Records, &[], &from.to_be_bytes())?;
             for row in rows.by_ref().take(STEP_ROWS) {
                 let (id, row) = row.and_then(|(key, row)| Ok((keys::id_at(&key, 0)?, Row::new(row)?)))?;
-                self.for_each_term_change(id, &Stored::default(), &self.load_whole(id, &row)?, |term, _| {
+                self.catalog.visit_terms(id, &self.load_whole(id, &row)?, |term| {
                     if numbers.iter().any(|number| term.starts_with(number)) {
                         self.out.mark(Table::Index, term, id, true);
                     }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use heed::types::Bytes as Raw;
-use heed::{CommitOrAbort, CompactionOption, Database, Env, EnvFlags, EnvOpenOptions, PutFlags, RoTxn, WithoutTls};
+use heed::{CommitOrAbort, Database, Env, EnvFlags, EnvOpenOptions, PutFlags, RoTxn, WithoutTls};
 
 use super::overlay::{self, Overlay};
 use super::{Table, length, set};
@@ -16,10 +16,8 @@ const FORMAT_VERSION: u32 = 1;
 const MAP_BYTES: usize = 1 << 40;
 const NO_ROOM_BYTES: u64 = 4 << 20;
 const MAX_READERS: u32 = 2048;
-/// LMDB keeps a transaction's pages in memory until it commits.
-const LOAD_COMMIT_BYTES: usize = 64 << 20;
 /// The layer's own rows in [`Table::Meta`].
-const VERSION_KEY: &[u8] = b"\0version";
+pub(super) const VERSION_KEY: &[u8] = b"\0version";
 pub(super) const LOG_STATE_KEY: &[u8] = b"\0log";
 
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -30,15 +28,8 @@ pub(crate) enum Access {
 }
 
 pub(crate) struct Base {
-    env: Env<WithoutTls>,
-    tables: Tables,
-}
-
-/// A row as LMDB holds it.
-pub(crate) struct RawRow {
-    pub(crate) table: Table,
-    pub(crate) key: Vec<u8>,
-    pub(crate) value: Vec<u8>,
+    pub(super) env: Env<WithoutTls>,
+    pub(super) tables: Tables,
 }
 
 pub(super) type Tables = [Database<'static, Raw, Raw>; Table::ALL.len()];
@@ -142,42 +133,9 @@ impl Base {
         Ok(tables.iter().map(|table| table.len(&txn)).sum::<heed::Result<u64>>()?)
     }
 
-    /// Fills a new environment with the rows of a [`super::Layer::dump`], for as long as `next` says that it gave one.
-    pub(crate) fn load<E: From<Error>>(
-        &self,
-        mut next: impl FnMut(&mut RawRow) -> std::result::Result<bool, E>,
-    ) -> std::result::Result<(), E> {
-        let (mut row, mut more) = (RawRow { table: Table::Meta, key: Vec::new(), value: Vec::new() }, true);
-        while more {
-            let (mut txn, mut bytes) = (self.env.write_txn().map_err(Error::from)?, 0);
-            while bytes < LOAD_COMMIT_BYTES {
-                more = next(&mut row)?;
-                if !more {
-                    break;
-                }
-                let RawRow { table, key, value } = &row;
-                if *table == Table::Meta && key == VERSION_KEY {
-                    check_version(value)?;
-                }
-                // Only this table has a row already.
-                let flags = if *table == Table::Meta { PutFlags::empty() } else { PutFlags::APPEND };
-                self.tables[*table as usize].put_with_flags(&mut txn, flags, key, value).map_err(Error::from)?;
-                bytes += key.len() + value.len();
-            }
-            txn.commit().map_err(Error::from)?;
-        }
-        Ok(())
-    }
-
     /// A command that died while reading would otherwise stop page reuse for good.
     pub(crate) fn clear_stale_readers(&self) -> Result<()> {
         Ok(self.env.clear_stale_readers().map(drop)?)
-    }
-
-    /// Writes a synced copy that has no free pages.
-    pub(crate) fn copy_compacted(&self, file: &mut File) -> Result<()> {
-        self.env.copy_to_file(file, CompactionOption::Enabled)?;
-        Ok(file.sync_all()?)
     }
 
     #[cfg(test)]
@@ -190,7 +148,7 @@ impl Base {
     }
 }
 
-fn check_version(stamp: &[u8]) -> Result<()> {
+pub(super) fn check_version(stamp: &[u8]) -> Result<()> {
     match stamp.try_into().map(u32::from_be_bytes) {
         Ok(FORMAT_VERSION) => Ok(()),
         Ok(found) => Err(Error::Version { found, known: FORMAT_VERSION }),

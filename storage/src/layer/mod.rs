@@ -6,6 +6,7 @@
 
 mod base;
 mod length;
+mod load;
 mod log;
 mod overlay;
 mod reader;
@@ -20,13 +21,14 @@ use std::sync::Arc;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-pub(crate) use base::{Access, Base, DATA_FILE, RawRow};
+pub(crate) use base::{Access, Base, DATA_FILE};
+pub(crate) use load::Loader;
 use log::Log;
 pub(crate) use log::{LogFile, open_log_files};
 use overlay::Overlay;
 use parking_lot::{Condvar, Mutex, RwLock};
 pub(crate) use reader::{Reader, Seeker, Slice, Version};
-pub(crate) use set::Set;
+pub(crate) use set::{Set, encode_set};
 pub(crate) use table::Table;
 pub(crate) use writer::Writer;
 
@@ -136,6 +138,22 @@ impl Layer {
 
     pub(crate) fn base(&self) -> Option<&Base> {
         self.base.as_ref()
+    }
+
+    /// For a store that is being made. Nothing else may write until the loader has committed.
+    pub(crate) fn loader(&self) -> Result<Loader<'_>> {
+        self.checkpoint()?;
+        self.base().map(Loader::new).ok_or(Error::Damaged("a store with no file"))
+    }
+
+    /// Snapshots that all show the same rows, for threads that share a job.
+    pub(crate) fn read_alike(&self, count: usize) -> Result<Vec<Reader<'_>>> {
+        loop {
+            let readers = (0..count).map(|_| self.read()).collect::<Result<Vec<_>>>()?;
+            if readers.array_windows().all(|[one, next]| one.state() == next.state()) {
+                return Ok(readers);
+            }
+        }
     }
 
     /// Shows `visit` every row of one snapshot as LMDB would hold it, in order, with about the number of rows. The log's

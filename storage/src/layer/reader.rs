@@ -54,6 +54,11 @@ impl<'l> Reader<'l> {
         self.layer.map(|layer| (layer, self.sequence))
     }
 
+    /// Equal for readers of one layer that show the same rows, even when another process writes LMDB.
+    pub(super) fn state(&self) -> (Option<usize>, u64) {
+        (self.base.as_ref().map(|(_, txn)| txn.id()), self.sequence)
+    }
+
     pub(crate) fn get(&self, table: Table, key: &[u8]) -> Result<Option<Slice<'_>>> {
         let mut overlays = self.overlays.iter().flatten();
         match overlays

@@ -91,9 +91,11 @@ fn decode(bytes: &[u8]) -> Result<RoaringBitmap> {
 }
 
 fn apply(ids: &mut RoaringBitmap, history: &Visible) {
-    for (_, op) in history {
-        match *op {
-            Op::Mark(id, true) => drop(ids.insert(id)),
+    let added = |(_, op): &(u64, Op<_>)| if let Op::Mark(id, true) = *op { Some(id) } else { None };
+    // A run of new members goes in several times as fast as each by itself.
+    for run in history.chunk_by(|one, next| added(one).is_some() && added(next).is_some()) {
+        match run[0].1 {
+            Op::Mark(_, true) => ids.extend(run.iter().filter_map(added)),
             Op::Mark(id, false) => drop(ids.remove(id)),
             Op::Put(_) | Op::Delete => ids.clear(),
         }
@@ -110,6 +112,16 @@ pub(super) fn rewrite(old: Option<&[u8]>, history: &Visible, out: &mut Vec<u8>) 
     let mut ids = decode(old.unwrap_or_default())?;
     apply(&mut ids, history);
     encode(ids, out)
+}
+
+/// Sets `out` to the stored form of these ids, which rise.
+pub(crate) fn encode_set(ids: &[u32], out: &mut Vec<u8>) -> Result<()> {
+    out.clear();
+    if ids.len() <= FEW {
+        ids.iter().for_each(|id| out.extend(id.to_le_bytes()));
+        return Ok(());
+    }
+    encode(RoaringBitmap::from_sorted_iter(ids.iter().copied()).map_err(|_| Error::Damaged("a set of entries"))?, out)
 }
 
 fn encode(mut ids: RoaringBitmap, out: &mut Vec<u8>) -> Result<()> {

@@ -1,8 +1,9 @@
 //! The operational attributes that are worked out when they are read.
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 
-use replication::Csn;
+use replication::{Author, Csn, Fact};
 use schema::{AttributeType, format_time};
 
 use super::Entry;
@@ -70,14 +71,14 @@ impl Entry<'_> {
         visit: &mut impl FnMut(&[u8]) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>> {
         let snapshot = self.snapshot;
-        let time = |unix_seconds| format_time(unix_seconds).into_bytes();
-        let csn = |csn: Csn| csn.to_string().into_bytes();
+        let time = |unix_seconds| Cow::from(format_time(unix_seconds).into_bytes());
+        let csn = |csn: Csn| Cow::from(csn.to_text().into_bytes());
         let value = match derived {
             Derived::EntryUuid => return Ok(visit(self.uuid().hyphenated().encode_lower(&mut [0; 36]).as_bytes())),
             Derived::SubschemaSubentry => return Ok(visit(SUBSCHEMA_DN.as_bytes())),
-            Derived::EntryDn => Some(self.dn()),
+            Derived::EntryDn => Some(self.dn().into()),
             Derived::StructuralObjectClass => {
-                snapshot.schema().structural_class(self.classes()).map(|class| class.name.clone().into())
+                snapshot.schema().structural_class(self.classes()).map(|class| class.name.as_bytes().into())
             }
             Derived::HasSubordinates => {
                 return Ok(visit(if snapshot.has_children(&self.group()?)? { b"TRUE" } else { b"FALSE" }));
@@ -91,17 +92,16 @@ impl Entry<'_> {
                 return snapshot.visit_dns(&snapshot.groups_of(self, None)?, |parts| visit(&parts.concat()));
             }
             Derived::ModifyTimestamp => Some(time(self.row.modified_unix_seconds())),
-            Derived::CreateTimestamp => self.row.head()?.created.map(|fact| time(fact.value.unix_seconds)),
-            Derived::CreatorsName => {
-                self.row.head()?.created.map(|fact| fact.value.dn.to_vec()).filter(|dn| !dn.is_empty())
-            }
-            Derived::ModifiersName => {
-                let head = self.row.head()?;
-                head.touched.or(head.created).map(|fact| fact.value.dn.to_vec()).filter(|dn| !dn.is_empty())
-            }
+            Derived::CreateTimestamp => self.head()?.created.as_ref().map(|fact| time(fact.value.unix_seconds)),
+            Derived::CreatorsName => name_of(self.head()?.created.as_ref()),
+            Derived::ModifiersName => name_of(self.head()?.touched.as_ref().or(self.head()?.created.as_ref())),
             // Each client write to the attributes leaves a `touched` fact, so the head has the highest CSN.
-            Derived::EntryCsn => self.row.head()?.csns().max().map(csn),
+            Derived::EntryCsn => self.head()?.csns().max().map(csn),
         };
         Ok(value.map_or(ControlFlow::Continue(()), |value| visit(&value)))
     }
+}
+
+fn name_of(author: Option<&Fact<Author>>) -> Option<Cow<'_, [u8]>> {
+    author.map(|fact| Cow::from(&*fact.value.dn)).filter(|dn| !dn.is_empty())
 }

@@ -1,5 +1,6 @@
 //! One entry, read in place.
 
+use std::cell::OnceCell;
 use std::ops::ControlFlow;
 use std::rc::Rc;
 
@@ -25,6 +26,8 @@ pub struct Entry<'s> {
     /// The parent's.
     pub(super) path: Rc<Path>,
     pub(crate) row: Row<'s>,
+    /// Several derived attributes come from it, and are mostly asked for together.
+    head: OnceCell<Box<Head>>,
 }
 
 impl Snapshot<'_> {
@@ -87,7 +90,7 @@ impl Snapshot<'_> {
             _ if node.role == Role::Glue => self.glue_row(id, &[rdn, &path.tail].concat())?,
             _ => return Err(Error::Damaged("the tree")),
         };
-        Ok(Entry { snapshot: self, id, node, rdn: rdn.into(), path, row })
+        Ok(Entry { snapshot: self, id, node, rdn: rdn.into(), path, row, head: OnceCell::new() })
     }
 
     #[cold]
@@ -143,6 +146,13 @@ impl Entry<'_> {
     /// Fails only for a tree that moves have made deeper than a DN may be.
     pub fn parsed_dn(&self) -> Option<Dn> {
         self.snapshot.schema().parse_dn(&self.dn()).ok()
+    }
+
+    pub(super) fn head(&self) -> Result<&Head> {
+        match self.head.get() {
+            Some(head) => Ok(head),
+            None => self.row.head().map(|head| &**self.head.get_or_init(|| Box::new(head))),
+        }
     }
 
     pub fn uuid(&self) -> Uuid {

@@ -14,7 +14,7 @@ use super::{Entry, Screen, Snapshot};
 use crate::keys::{self, Id};
 use crate::layer::Table;
 use crate::record::row::Large;
-use crate::tree::{Path, Role};
+use crate::tree::{PER_ROW, Path, Role};
 use crate::{Derived, Result};
 
 const FIRST_ROWS: usize = 16;
@@ -133,15 +133,16 @@ impl Snapshot<'_> {
         let (mut above, mut path): (Option<Id>, Option<Rc<Path>>) = (None, None);
         let (mut ids, mut buffer) = (ids.iter(), [0; 128]);
         while let some @ [_, ..] = &*ids.next_many(&mut buffer) {
-            for &id in some {
-                let (node, rdn) = nodes.get(id)?;
-                if above.replace(node.above) != Some(node.above) {
-                    path = self.path(node.above)?;
-                }
-                if let (Role::Holder, Some(path)) = (node.role, &path)
-                    && visit([rdn, &path.tail]).is_break()
-                {
-                    return Ok(ControlFlow::Break(()));
+            for neighbours in some.chunk_by(|one, next| one / PER_ROW as Id == next / PER_ROW as Id) {
+                let Some(row) = nodes.row_of(neighbours[0])? else { continue };
+                for &id in neighbours {
+                    let Some((parent, rdn)) = row.holder(id)? else { continue };
+                    if above.replace(parent) != Some(parent) {
+                        path = self.path(parent)?;
+                    }
+                    if path.as_ref().is_some_and(|path| visit([rdn, &path.tail]).is_break()) {
+                        return Ok(ControlFlow::Break(()));
+                    }
                 }
             }
         }

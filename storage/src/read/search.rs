@@ -58,6 +58,13 @@ impl Search {
         self.base.clear();
     }
 
+    /// Hands the next candidates, if any are left, to a search of their own.
+    pub(crate) fn split_off_next(&mut self, count: usize) -> Option<Self> {
+        let ids: Vec<Id> = self.ordered.by_ref().chain(&mut self.rest).take(count).collect();
+        let (base, rest) = (self.base.clone(), RoaringBitmap::new().into_iter());
+        (!ids.is_empty()).then(|| Self { base, ordered: ids.into_iter(), rest, ..*self })
+    }
+
     fn reaches(&self, id: Id, path: &Path) -> bool {
         let below = || path.ids.iter().any(|id| self.base.contains(id));
         match self.scope {

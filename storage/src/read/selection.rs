@@ -94,21 +94,30 @@ impl Entry<'_> {
 
         // Without values, all that counts is whether there is one.
         let next = if selection.types_only { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
-        let write = |out: &mut Vec<u8>, parts: &[&[u8]]| {
-            ber::write_string(out, parts);
-            next
-        };
         for large in self.row.large()?.iter().filter(|large| wanted(&large.name)) {
             // Growing by steps would copy a large group several times.
             out.reserve(self.snapshot.estimate_values(self.id, large)? * USUAL_DN_BYTES);
             ber::stream_attribute(out, &large.name, |out| {
-                self.snapshot.visit_large(self.id, large, |parts| write(out, &parts)).map(drop)
+                let written = self.snapshot.visit_large(
+                    self.id,
+                    large,
+                    #[inline(always)]
+                    |parts| {
+                        ber::write_string(out, &parts);
+                        next
+                    },
+                );
+                written.map(drop)
             })?;
         }
         for &derived in selection.derived.iter().filter(|derived| readable.allows(derived.name().as_bytes())) {
             let name = derived.name().as_bytes();
             ber::stream_attribute(out, name, |out| {
-                self.visit_readable(derived, readable, &mut |value| write(out, &[value])).map(drop)
+                self.visit_readable(derived, readable, &mut |value| {
+                    ber::write_string(out, &[value]);
+                    next
+                })
+                .map(drop)
             })?;
         }
         if selection.types_only {

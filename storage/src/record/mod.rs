@@ -2,9 +2,11 @@
 
 mod apply;
 pub mod ber;
+mod derive;
 pub(crate) mod large;
 mod links;
 pub(crate) mod row;
 
 pub(crate) use apply::{Applied, binned_by, is_contested, unseen_writes};
-pub(crate) use links::Links;
+pub(crate) use derive::{Content, Sink, derive_links};
+use links::Links;

@@ -12,6 +12,7 @@ pub(crate) const PER_ROW: usize = 16;
 const SLOT_BYTES: usize = 9;
 const SHARED: u8 = 8;
 const DISPLACED: u8 = 16;
+const ROLES: [Role; 5] = [Role::Absent, Role::Holder, Role::Twin, Role::Glue, Role::Behind];
 
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub(crate) enum Role {
@@ -55,8 +56,8 @@ impl Nodes<'_> {
     /// The node, and its RDN as text.
     #[inline(always)]
     pub(crate) fn get(&mut self, id: Id) -> Result<(Node, &[u8])> {
-        let (mut node, rdn) = match self.0.get(id / PER_ROW as Id)? {
-            Some(row) => read_slot(row, id as usize % PER_ROW).ok_or_else(damaged("the tree"))?,
+        let (mut node, rdn) = match self.row_of(id)? {
+            Some(row) => row.get(id)?,
             None => (Node { above: NOWHERE, ..Node::default() }, &[][..]),
         };
         if id == SUFFIX {
@@ -64,18 +65,43 @@ impl Nodes<'_> {
         }
         Ok((node, rdn))
     }
+
+    #[inline(always)]
+    pub(crate) fn row_of(&mut self, id: Id) -> Result<Option<NodeRow<'_>>> {
+        self.0.get(id / PER_ROW as Id)?.map(|row| NodeRow::new(row)).transpose()
+    }
 }
 
-#[inline(always)]
-fn read_slot(row: &[u8], slot: usize) -> Option<(Node, &[u8])> {
-    let (slots, rdns) = row.split_first_chunk::<{ PER_ROW * SLOT_BYTES }>()?;
-    let number = |at: usize| slots[at..].first_chunk().copied().map(u32::from_le_bytes);
-    let at = slot * SLOT_BYTES;
-    let flags = slots[at];
-    let role = *[Role::Absent, Role::Holder, Role::Twin, Role::Glue, Role::Behind].get(usize::from(flags & 7))?;
-    let node = Node { role, above: number(at + 1)?, shared: flags & SHARED != 0, displaced: flags & DISPLACED != 0 };
-    let start = if slot == 0 { 0 } else { number(at - 4)? };
-    Some((node, rdns.get(start as usize..number(at + 5)? as usize)?))
+#[derive(Clone, Copy)]
+pub(crate) struct NodeRow<'r> {
+    slots: &'r [[u8; SLOT_BYTES]; PER_ROW],
+    rdns: &'r [u8],
+}
+
+impl<'r> NodeRow<'r> {
+    #[inline(always)]
+    fn new(row: &'r [u8]) -> Result<Self> {
+        let slots = row.as_chunks().0.first_chunk().ok_or_else(damaged("the tree"))?;
+        Ok(Self { slots, rdns: &row[PER_ROW * SLOT_BYTES..] })
+    }
+
+    #[inline(always)]
+    fn get(self, id: Id) -> Result<(Node, &'r [u8])> {
+        let end_of = |&[.., a, b, c, d]: &[u8; SLOT_BYTES]| u32::from_le_bytes([a, b, c, d]) as usize;
+        let slot = id as usize % PER_ROW;
+        let [flags, a, b, c, d, ..] = self.slots[slot];
+        let start = slot.checked_sub(1).map_or(0, |before| end_of(&self.slots[before]));
+        let role = ROLES.get(usize::from(flags & 7)).copied();
+        let (role, rdn) = role.zip(self.rdns.get(start..end_of(&self.slots[slot]))).ok_or_else(damaged("the tree"))?;
+        let above = Id::from_le_bytes([a, b, c, d]);
+        Ok((Node { role, above, shared: flags & SHARED != 0, displaced: flags & DISPLACED != 0 }, rdn))
+    }
+
+    /// What the record stands under, and its RDN, if it holds its DN.
+    #[inline(always)]
+    pub(crate) fn holder(self, id: Id) -> Result<Option<(Id, &'r [u8])>> {
+        self.get(id).map(|(node, rdn)| (node.role == Role::Holder).then_some((node.above, rdn)))
+    }
 }
 
 impl Snapshot<'_> {
@@ -95,8 +121,9 @@ impl Transaction<'_> {
         let (old, mut slots) = (self.rows.get(Table::Nodes, &number)?, [(Node::default(), &[][..]); PER_ROW]);
         match &old {
             Some(row) => {
-                for (at, slot) in slots.iter_mut().enumerate() {
-                    *slot = read_slot(row, at).ok_or_else(damaged("the tree"))?;
+                let row = NodeRow::new(row)?;
+                for (at, slot) in (0..).zip(&mut slots) {
+                    *slot = row.get(at)?;
                 }
             }
             None if id < PER_ROW as Id => slots[SUFFIX as usize].0.above = TOP,

@@ -54,8 +54,8 @@ pub fn search(store: &Store, filter: &Filter) -> storage::Result<()> {
 /// What a client and an admin would do next. Any of it may fail.
 pub fn use_store(store: &Store) {
     let _ = search(store, &Filter::parse(&SCHEMA, "(|(uid=ada)(memberOf=cn=g,o=x))").unwrap());
+    let _ = bulk::export(store, io::sink(), &|_| {});
     if let Ok(snapshot) = store.snapshot() {
-        let _ = bulk::export(&snapshot, io::sink(), &|_| {});
         let _ = snapshot.conflicts();
         let _ = snapshot.verify();
     }

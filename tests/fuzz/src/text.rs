@@ -76,7 +76,7 @@ pub fn ldif(input: &[u8]) {
 
 pub fn ldif_seeds() -> Vec<Vec<u8>> {
     let mut exported = Vec::new();
-    storage::bulk::export(&STORE.snapshot().unwrap(), &mut exported, &|_| {}).unwrap();
+    storage::bulk::export(&STORE, &mut exported, &|_| {}).unwrap();
     let untidy =
         "\u{feff}version: 1\r\n# a\r\n b\r\ndn:: bz14\r\nchangetype: add\r\no\r\n : x\r\n\nsearch: 2\nresult: 0 ok\n";
     vec![exported, sample::LDIF.into(), untidy.into()]

@@ -1,59 +1,36 @@
 //! The second pass: each entry becomes a record, which depends on the file alone.
 
-use std::num::NonZero;
-use std::thread;
-
 use replication::link::Change;
 use replication::{Author, Cookie, Fact, Head, Life, Name, Parent, Record, ValueKey, Values};
 use schema::{Dn, Violation, ldif};
 
 use super::fault::Fault;
+use super::fill::Built;
 use super::identity::{Identity, values_of};
 use super::survey::Survey;
-use super::{Import, Report, joined};
+use super::{Import, Report};
+use crate::bulk::error::Result;
 use crate::write::{first_facts, rdn_fact};
 use crate::{Error, Refusal};
-
-/// With more clear passwords than this, hashing them is most of the work.
-const FEW_PASSWORDS: u64 = 4;
 
 pub(super) struct Builder<'a> {
     pub(super) import: &'a Import<'a>,
     pub(super) survey: &'a Survey,
-    threads: usize,
 }
 
-impl<'a> Builder<'a> {
-    pub(super) fn new(import: &'a Import<'a>, survey: &'a Survey) -> Self {
-        let slow = survey.clear_passwords > FEW_PASSWORDS && !import.dry_run;
-        Self { import, survey, threads: if slow { thread::available_parallelism().map_or(1, NonZero::get) } else { 1 } }
+impl Builder<'_> {
+    /// The records must not be stored if the report has a fault.
+    pub(super) fn build_all(
+        &self,
+        entries: &[ldif::Entry],
+        mut take: impl FnMut(Built) -> Result<()>,
+    ) -> Result<Report> {
+        let mut report = Report::default();
+        entries.iter().filter_map(|entry| self.build(entry, &mut report)).try_for_each(&mut take)?;
+        Ok(report)
     }
 
-    /// The records must not be stored if `report` has gained a fault.
-    pub(super) fn build_all(&self, entries: &[ldif::Entry], report: &mut Report) -> Vec<Change> {
-        let build = |entries: &[ldif::Entry], report: &mut Report| -> Vec<Change> {
-            entries.iter().filter_map(|entry| self.build(entry, report)).collect()
-        };
-        if self.threads == 1 {
-            return build(entries, report);
-        }
-        thread::scope(|scope| {
-            let start = |share| {
-                scope.spawn(move || {
-                    let mut report = Report::default();
-                    (build(share, &mut report), report)
-                })
-            };
-            let workers: Vec<_> = entries.chunks(entries.len().div_ceil(self.threads).max(1)).map(start).collect();
-            let finish = |(changes, part)| {
-                report.absorb(part);
-                changes
-            };
-            workers.into_iter().map(joined).flat_map(finish).collect()
-        })
-    }
-
-    fn build(&self, entry: &ldif::Entry, report: &mut Report) -> Option<Change> {
+    fn build(&self, entry: &ldif::Entry, report: &mut Report) -> Option<Built> {
         let (settings, stamp) = (self.import.settings, self.survey.stamp);
         // The survey has reported an entry that has no identity.
         let identity = Identity::of(settings, entry).ok()?;
@@ -86,7 +63,7 @@ impl<'a> Builder<'a> {
             life: identity.is_glue.then(|| Fact { csn: stamp, value: deleted() }),
             ..Head::default()
         };
-        Some(Change { uuid: identity.uuid, record, modified_unix_seconds })
+        Some((Change { uuid: identity.uuid, record, modified_unix_seconds }, sorted.is_marked))
     }
 
     /// The survey has reported one that is missing.

@@ -6,31 +6,31 @@
 
 mod build;
 mod fault;
+mod fill;
 mod identity;
+mod sorter;
 mod survey;
 mod values;
 
 use std::collections::BTreeMap;
 use std::io::{Read, Seek};
 use std::path::Path;
-use std::sync::mpsc;
-use std::thread::{self, ScopedJoinHandle};
 
-use replication::link::Change;
 use schema::ldif;
 
 use self::build::Builder;
 pub use self::fault::{Cause, Fault};
+use self::fill::{Built, Encoder, Filler, Part};
 use self::survey::Survey;
 use super::OnProgress;
 use super::error::{BulkError, Result};
 use super::incoming::Incoming;
 use super::input::Pass;
-use crate::{Error, Settings, Store};
+use super::pipeline::{self, Jobs};
+use crate::{Error, Settings};
 
-/// A write takes entries until they have this many lines, so that large groups do not pile up in memory.
-const BATCH_VALUES: usize = 4096;
-const QUEUED_BATCHES: usize = 16;
+/// Of the entries in one job, so that large groups and photos do not pile up in memory.
+const BATCH_BYTES: usize = 256 << 10;
 
 pub struct Import<'a> {
     pub settings: &'a Settings,
@@ -83,49 +83,62 @@ impl Import<'_> {
         if report.entries == 0 && report.faults.is_empty() {
             return Err(BulkError::NoEntries);
         }
+        let builder = &Builder { import: self, survey: &survey };
         let Some(incoming) = incoming else {
-            self.build(input, &survey, &mut report, |_| true)?;
+            let check = |entries: Vec<_>| builder.build_all(&entries, |_| Ok(()));
+            self.reread(input, &survey, |batches| {
+                pipeline::map(batches, check, |part| {
+                    report.absorb(part);
+                    Ok(())
+                })
+            })?;
             report.faults.sort_by_key(|fault| fault.line);
             return Ok(report);
         };
 
-        let store = Incoming::store(incoming.base()?, self.settings)?;
-        thread::scope(|scope| {
-            let (sender, batches) = mpsc::sync_channel(QUEUED_BATCHES);
-            let (survey, report) = (&survey, &mut report);
-            let builder = scope.spawn(move || self.build(input, survey, report, |batch| sender.send(batch).is_ok()));
-            let stored = batches.into_iter().try_for_each(|batch| store_batch(&store, batch));
-            let built = joined(builder);
-            stored.map_err(BulkError::from).and(built)
+        let (store, folder) = (Incoming::store(incoming.base()?, self.settings)?, incoming.folder());
+        let (catalog, mut filler) = (store.snapshot()?.catalog.clone(), Filler::new(&store)?);
+        let encoders = (0..pipeline::worker_count()).map(|_| Encoder::new(&catalog, &survey, folder));
+        let workers = encoders.collect::<Result<Vec<_>>>()?.into_iter().map(|mut encoder| {
+            move |jobs: Jobs<'_, Vec<ldif::Entry>, _>| {
+                jobs.serve(|entries| {
+                    let mut part = Part::default();
+                    let report = builder.build_all(&entries, |built: Built| encoder.encode(built, &mut part))?;
+                    Ok((part, report))
+                });
+                encoder.finish()
+            }
+        });
+        let runs = self.reread(input, &survey, |batches| {
+            pipeline::run(batches, workers, pipeline::DEEP, |(part, found)| {
+                report.absorb(found);
+                self.stop_at_fault(&mut report)?;
+                filler.take(part)
+            })
         })?;
+        let runs = runs.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        filler.finish(survey, runs, folder)?;
         incoming.install(store)?;
         Ok(report)
     }
 
-    /// The second pass. It ends early if `take` declines a batch.
-    fn build(
+    /// The second pass, in which `work` must take every batch.
+    fn reread<T>(
         &self,
-        input: &mut (impl Read + Seek),
+        input: &mut (impl Read + Seek + Send),
         survey: &Survey,
-        report: &mut Report,
-        mut take: impl FnMut(Vec<Change>) -> bool,
-    ) -> Result<()> {
+        work: impl FnOnce(&mut (dyn Iterator<Item = Result<Vec<ldif::Entry>>> + Send)) -> Result<T>,
+    ) -> Result<T> {
         let mut pass = Pass::start(input, if self.dry_run { "Checking" } else { "Importing" }, self.on_progress)?;
-        let builder = Builder::new(self, survey);
         // The survey has reported the entries that cannot be read. A new fault shows in the hash.
-        let mut entries = ldif::Reader::new(&mut pass).filter_map(|entry| match entry {
+        let entries = ldif::Reader::new(&mut pass).filter_map(|entry| match entry {
             Err(ldif::Error { cause: ldif::Cause::Io(error), .. }) => Some(Err(BulkError::Read(error))),
             entry => entry.ok().map(Ok),
         });
-        while let batch @ [_, ..] = &next_batch(&mut entries)?[..] {
-            let changes = builder.build_all(batch, report);
-            self.stop_at_fault(report)?;
-            if !take(changes) {
-                return Ok(());
-            }
-        }
-        drop(entries);
-        if pass.get_ref().hash() == survey.file_hash { Ok(()) } else { Err(BulkError::Changed) }
+        // Hashing a password takes as long as a thousand entries, so even a small file must be shared out.
+        let batch_bytes = if survey.clear_passwords > survey.entries() / 100 { BATCH_BYTES / 32 } else { BATCH_BYTES };
+        let outcome = work(&mut pipeline::batches(entries, batch_bytes, ldif::Entry::size_bytes))?;
+        if pass.get_ref().hash() == survey.file_hash { Ok(outcome) } else { Err(BulkError::Changed) }
     }
 
     fn stop_at_fault(&self, report: &mut Report) -> Result<()> {
@@ -143,26 +156,4 @@ impl Report {
         self.first_trailing_space = self.first_trailing_space.or(part.first_trailing_space);
         part.dropped.into_iter().for_each(|(name, count)| *self.dropped.entry(name).or_default() += count);
     }
-}
-
-fn next_batch(entries: &mut impl Iterator<Item = Result<ldif::Entry>>) -> Result<Vec<ldif::Entry>> {
-    let (mut batch, mut values) = (Vec::new(), 0);
-    while values < BATCH_VALUES
-        && let Some(entry) = entries.next().transpose()?
-    {
-        values += 1 + entry.values().len();
-        batch.push(entry);
-    }
-    Ok(batch)
-}
-
-fn store_batch(store: &Store, batch: Vec<Change>) -> crate::Result<()> {
-    store.write_now(0, |txn| {
-        let apply = |change: Change| txn.apply(change.uuid, change.record, Some(change.modified_unix_seconds));
-        batch.into_iter().map(apply).try_for_each(|applied| applied.map(drop))
-    })
-}
-
-fn joined<T>(thread: ScopedJoinHandle<'_, T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

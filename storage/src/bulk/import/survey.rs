@@ -3,22 +3,30 @@
 use std::io::{Read, Seek};
 
 use foldhash::HashMap;
-use replication::{Csn, Uuid};
+use hashbrown::hash_table::{Entry, HashTable};
+use replication::{Bucket, Csn, Uuid};
 use schema::ldif;
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use super::fault::{Cause, Fault};
 use super::identity::{Identity, values_of};
-use super::{Import, Password};
+use super::{BATCH_BYTES, Import, Password};
+use crate::Error;
 use crate::bulk::error::Result;
 use crate::bulk::input::Pass;
+use crate::bulk::pipeline;
+use crate::keys::Id;
+use crate::tree::FIRST_ID;
 
+#[derive(Default)]
 pub(super) struct Survey {
     pub(super) file_hash: u64,
     pub(super) stamp: Csn,
     pub(super) clear_passwords: u64,
-    /// In order of `dn`.
+    /// In the order of the file, which is that of the ids.
     places: Vec<Place>,
+    by_dn: HashTable<u32>,
+    by_uuid: HashTable<u32>,
 }
 
 /// Forty bytes an entry, however long its DN.
@@ -31,46 +39,73 @@ pub(super) struct Place {
 
 type DnHash = (u64, u64);
 
-/// A parent that some entry needs.
-struct Needed {
-    line: u64,
-    text: Box<str>,
+/// The parents that entries need, each with the first line that does and its text.
+type Needed = HashMap<DnHash, (u64, Box<str>)>;
+
+/// What a worker finds in some entries.
+#[derive(Default)]
+struct Findings {
+    places: Vec<Place>,
+    parents: Needed,
+    highest: Csn,
+    clear_passwords: u64,
+    faults: Vec<Fault>,
 }
 
 impl Survey {
     /// Adds to `faults`. Unless this is a dry run, it stops at the first entry that it cannot read.
-    pub(super) fn take(import: &Import<'_>, input: &mut (impl Read + Seek), faults: &mut Vec<Fault>) -> Result<Self> {
-        let settings = import.settings;
+    pub(super) fn take(
+        import: &Import<'_>,
+        input: &mut (impl Read + Seek + Send),
+        faults: &mut Vec<Fault>,
+    ) -> Result<Self> {
         let mut pass = Pass::start(input, "Reading", import.on_progress)?;
-        let (mut places, mut parents) = (Vec::new(), HashMap::<DnHash, Needed>::default());
-        let (mut highest, mut clear_passwords) = (Csn::ZERO, 0);
-        for entry in ldif::Reader::new(&mut pass) {
-            let read = entry.map_err(Fault::from).and_then(|entry| Ok((Identity::of(settings, &entry)?, entry)));
-            let (Identity { dn, uuid, is_glue }, entry) = match read {
-                Ok(read) => read,
-                Err(fault) if import.dry_run => {
-                    faults.push(fault);
-                    continue;
+        let (mut survey, mut parents, mut highest) = (Self::default(), Needed::default(), Csn::ZERO);
+        let weigh =
+            |entry: &std::result::Result<ldif::Entry, _>| entry.as_ref().map_or(1 << 10, ldif::Entry::size_bytes);
+        let batches = pipeline::batches(ldif::Reader::new(&mut pass).map(Ok), BATCH_BYTES, weigh);
+        pipeline::map(
+            batches,
+            |entries| Ok(Findings::of(import, entries)),
+            |mut found| {
+                if !import.dry_run && !found.faults.is_empty() {
+                    return Err(found.faults.swap_remove(0).into());
                 }
-                Err(fault) => return Err(fault.into()),
-            };
-            places.push(Place { dn: hash(dn.key()), uuid, line_and_glue: entry.line << 1 | u64::from(is_glue) });
-            if dn != settings.suffix {
-                let text = || dn.parent().unwrap_or_default().text().into();
-                parents.entry(hash(dn.ancestor_key(1))).or_insert_with(|| Needed { line: entry.line, text: text() });
-            }
-            let csns = values_of(settings, &entry, "entryCSN").chain(values_of(settings, &entry, "contextCSN"));
-            highest = csns.filter_map(|csn| Csn::parse(str::from_utf8(csn.bytes).ok()?.trim())).fold(highest, Csn::max);
-            let is_clear = |value: &ldif::Value<'_>| (import.passwords.classify)(value.bytes) == Ok(Password::Clear);
-            clear_passwords += values_of(settings, &entry, "userPassword").filter(is_clear).count() as u64;
-        }
-
-        faults.extend(sort_finding_duplicates(&mut places));
-        let file_hash = pass.get_ref().hash();
-        let survey = Self { file_hash, stamp: Csn::import(highest.unix_micros(), file_hash), clear_passwords, places };
+                faults.append(&mut found.faults);
+                found.places.into_iter().try_for_each(|place| survey.add(place, faults))?;
+                for (dn, needed) in found.parents.into_iter().filter(|&(dn, _)| survey.find_hash(dn).is_none()) {
+                    parents.entry(dn).or_insert(needed);
+                }
+                highest = highest.max(found.highest);
+                survey.clear_passwords += found.clear_passwords;
+                Ok(())
+            },
+        )?;
+        survey.file_hash = pass.get_ref().hash();
+        survey.stamp = Csn::import(highest.unix_micros(), survey.file_hash);
         let missing = parents.into_iter().filter(|(dn, _)| survey.find_hash(*dn).is_none());
-        faults.extend(missing.map(|(_, needed)| Fault::at(needed.line, Cause::MissingParent(needed.text.into()))));
+        faults.extend(missing.map(|(_, (line, text))| Fault::at(line, Cause::MissingParent(text.into()))));
         Ok(survey)
+    }
+
+    fn add(&mut self, place: Place, faults: &mut Vec<Fault>) -> Result<()> {
+        let Self { places, by_dn, by_uuid, .. } = self;
+        let at = u32::try_from(places.len()).ok().filter(|&at| at < Id::MAX - FIRST_ID).ok_or(Error::OutOfIds)?;
+        let other = |&at: &u32| &places[at as usize];
+        let same_dn = by_dn.entry(place.dn.0, |at| other(at).dn == place.dn, |at| other(at).dn.0);
+        let same_uuid =
+            by_uuid.entry(hash_uuid(place.uuid), |at| other(at).uuid == place.uuid, |at| hash_uuid(other(at).uuid));
+        // One DN twice may also derive one UUID twice, and is a single fault.
+        let cause = match (&same_dn, &same_uuid) {
+            (Entry::Occupied(first), _) => Some(Cause::DuplicateDn(other(first.get()).line())),
+            (_, Entry::Occupied(first)) => Some(Cause::DuplicateUuid(other(first.get()).line())),
+            _ => None,
+        };
+        faults.extend(cause.map(|cause| Fault::at(place.line(), cause)));
+        same_dn.or_insert(at);
+        same_uuid.or_insert(at);
+        places.push(place);
+        Ok(())
     }
 
     pub(super) fn entries(&self) -> u64 {
@@ -78,11 +113,51 @@ impl Survey {
     }
 
     pub(super) fn find(&self, dn_key: &[u8]) -> Option<&Place> {
-        self.find_hash(hash(dn_key))
+        self.find_hash(hash_dn(dn_key))
     }
 
     fn find_hash(&self, dn: DnHash) -> Option<&Place> {
-        self.places.get(self.places.binary_search_by_key(&dn, |place| place.dn).ok()?)
+        self.by_dn.find(dn.0, |&at| self.places[at as usize].dn == dn).map(|&at| &self.places[at as usize])
+    }
+
+    pub(super) fn id_of(&self, uuid: Uuid) -> Option<Id> {
+        self.by_uuid.find(hash_uuid(uuid), |&at| self.places[at as usize].uuid == uuid).map(|at| FIRST_ID + at)
+    }
+
+    /// In the order of the store's keys.
+    pub(super) fn into_ids(self) -> impl Iterator<Item = (Uuid, Id)> {
+        drop((self.by_dn, self.by_uuid));
+        let ids = self.places.into_iter().zip(FIRST_ID..).map(|(place, id)| (Bucket::of(place.uuid), place.uuid, id));
+        let mut ids: Vec<_> = ids.collect();
+        ids.sort_unstable();
+        ids.into_iter().map(|(_, uuid, id)| (uuid, id))
+    }
+}
+
+impl Findings {
+    fn of(import: &Import<'_>, entries: Vec<std::result::Result<ldif::Entry, ldif::Error>>) -> Self {
+        let mut found = Self::default();
+        for entry in entries {
+            let added = entry.map_err(Fault::from).and_then(|entry| found.add(import, &entry));
+            found.faults.extend(added.err());
+        }
+        found
+    }
+
+    fn add(&mut self, import: &Import<'_>, entry: &ldif::Entry) -> std::result::Result<(), Fault> {
+        let settings = import.settings;
+        let Identity { dn, uuid, is_glue } = Identity::of(settings, entry)?;
+        self.places.push(Place { dn: hash_dn(dn.key()), uuid, line_and_glue: entry.line << 1 | u64::from(is_glue) });
+        if dn != settings.suffix {
+            let text = || dn.parent().unwrap_or_default().text().into();
+            self.parents.entry(hash_dn(dn.ancestor_key(1))).or_insert_with(|| (entry.line, text()));
+        }
+        let csns = values_of(settings, entry, "entryCSN").chain(values_of(settings, entry, "contextCSN"));
+        let csns = csns.filter_map(|csn| Csn::parse(str::from_utf8(csn.bytes).ok()?.trim()));
+        self.highest = csns.fold(self.highest, Csn::max);
+        let is_clear = |value: &ldif::Value<'_>| (import.passwords.classify)(value.bytes) == Ok(Password::Clear);
+        self.clear_passwords += values_of(settings, entry, "userPassword").filter(is_clear).count() as u64;
+        Ok(())
     }
 }
 
@@ -96,20 +171,11 @@ impl Place {
     }
 }
 
-/// Leaves the places in order of DN.
-fn sort_finding_duplicates(places: &mut [Place]) -> Vec<Fault> {
-    places.sort_unstable_by_key(|place| (place.uuid.as_u128(), place.line_and_glue));
-    // One DN twice may also derive one UUID twice, and is a single fault.
-    let same_uuid = places.array_windows().filter(|[first, second]| first.uuid == second.uuid && first.dn != second.dn);
-    let mut faults: Vec<_> =
-        same_uuid.map(|[first, second]| Fault::at(second.line(), Cause::DuplicateUuid(first.line()))).collect();
-    places.sort_unstable_by_key(|place| (place.dn, place.line_and_glue));
-    let same_dn = places.array_windows().filter(|[first, second]| first.dn == second.dn);
-    faults.extend(same_dn.map(|[first, second]| Fault::at(second.line(), Cause::DuplicateDn(first.line()))));
-    faults
-}
-
-fn hash(dn_key: &[u8]) -> DnHash {
+fn hash_dn(dn_key: &[u8]) -> DnHash {
     let hash = xxh3_128(dn_key);
     ((hash >> 64) as u64, hash as u64)
+}
+
+fn hash_uuid(uuid: Uuid) -> u64 {
+    xxh3_64(uuid.as_bytes())
 }

@@ -88,6 +88,7 @@ impl Builder<'_> {
         check_writable(&description, true)?;
         let bytes = match self.without_stray_spaces(&description, value.bytes) {
             bytes if description.kind.name == "userPassword" => self.password(bytes, identity, report)?,
+            bytes if description.kind.name == "pwdHistory" => self.earlier_password(bytes, identity)?,
             bytes if sorted.is_marked && self.check(&description, bytes).is_err() => {
                 sorted.unreadable.push(value);
                 return Ok(());
@@ -136,6 +137,17 @@ impl Builder<'_> {
             Password::Clear | Password::Hashed => {}
         }
         Ok(value.into())
+    }
+
+    /// `time#syntax#length#password`, where OpenLDAP keeps the password as it was stored, even in clear.
+    fn earlier_password(&self, value: &[u8], identity: &Identity) -> Result<Bytes, Cause> {
+        let fields: Vec<_> = value.splitn(4, |&byte| byte == b'#').collect();
+        let [time, syntax, _, password] = fields[..] else { return Ok(value.into()) };
+        if (self.import.passwords.classify)(password) != Ok(Password::Clear) {
+            return Ok(value.into());
+        }
+        let hash = self.password(password, identity, &mut Report::default())?;
+        Ok(Bytes::concat(&[time, b"#", syntax, format!("#{}#", hash.len()).as_bytes(), &hash]))
     }
 }
 

@@ -86,3 +86,34 @@ fn an_export_has_parents_first_and_reads_back_as_itself() {
     let entries = |ldif: &str| ldif.split("\n\n").map(str::to_owned).collect::<std::collections::BTreeSet<_>>();
     assert_eq!(entries(&Node::importing(2, &export).export()), entries(&export));
 }
+
+#[test]
+fn a_clear_password_in_the_history_is_hashed_too() {
+    let history = "pwdHistory: 20240101000000Z#1.2#6#s#cret\npwdHistory: 20240102000000Z#1.2#4#{T}x\n";
+    let values = Node::importing(1, &[BASE, &account("ada", history)].concat()).values(ADA, "pwdHistory");
+    assert!(values[0].starts_with("20240101000000Z#1.2#39#{T}") && values[0].len() == 23 + 39, "{values:?}");
+    assert_eq!(values[1], "20240102000000Z#1.2#4#{T}x");
+}
+
+#[test]
+fn any_tree_in_any_order_imports_as_the_oracle_has_it() {
+    for seed in 0..40 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut dns = vec!["dc=x".to_owned()];
+        for number in 0..random.usize(1..60) {
+            dns.push(format!("ou={number},{}", dns[random.usize(..dns.len())]));
+        }
+        let entry = |dn: &String| match random.u8(..4) {
+            0 => format!("dn: {dn}\nobjectClass: glue\n\n"),
+            _ => {
+                let member = &dns[random.usize(..dns.len())];
+                format!("dn: {dn}\nobjectClass: device\nobjectClass: extensibleObject\ncn: a\nmember: {member}\n\n")
+            }
+        };
+        let mut entries: Vec<_> = dns.iter().map(entry).collect();
+        random.shuffle(&mut entries);
+        // This runs the check.
+        let export = Node::importing(1, &entries.concat()).export();
+        assert_eq!(export.matches("\ncn: a\n").count(), entries.concat().matches("\ncn: a\n").count(), "seed {seed}");
+    }
+}

@@ -73,7 +73,9 @@ impl Node {
     fn importing(server: u16, ldif: &str) -> Self {
         let folder = TempDir::new().unwrap();
         import(&folder, ldif, false).unwrap();
-        Self::open(server, folder)
+        let node = Self::open(server, folder);
+        assert_eq!(node.store.snapshot().unwrap().verify().unwrap().len(), 0, "the check finds faults");
+        node
     }
 
     /// With no checkpoint, so that its last writes are only in the log.
@@ -123,7 +125,7 @@ impl Node {
 
     fn export(&self) -> String {
         let mut out = Vec::new();
-        export(&self.store.snapshot().unwrap(), &mut out, &|_| {}).unwrap();
+        export(&self.store, &mut out, &|_| {}).unwrap();
         String::from_utf8(out).unwrap()
     }
 }

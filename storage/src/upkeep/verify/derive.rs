@@ -7,11 +7,10 @@ use replication::{Bucket, Csn, Digest, Uuid};
 use roaring::RoaringBitmap;
 
 use super::places::Places;
-use super::{Content, Sink};
 use crate::keys::{self, Id, Mark};
 use crate::layer::Table;
 use crate::record::row::{self, Row, Stored};
-use crate::record::{Links, binned_by};
+use crate::record::{Content, Sink, binned_by, derive_links};
 use crate::tree::FIRST_ID;
 use crate::{Result, Snapshot};
 
@@ -60,7 +59,7 @@ impl Snapshot<'_> {
             let (key, bytes) = row?;
             let (id, row) = (keys::id_at(&key, 0)?, Row::new(bytes)?);
             let mut stored = self.load_whole(id, &row)?;
-            if recount(&mut stored) {
+            if stored.recount() {
                 let mut bytes = stored.encode(self.schema());
                 row::patch(&mut bytes, stored.modified_unix_seconds, row.is_suspect());
                 sink(Table::Records, &key, Content::Value(&bytes));
@@ -72,11 +71,11 @@ impl Snapshot<'_> {
                 let entered = self.rows.get(Table::Bin, &key)?.and_then(|entered| keys::array_at(&entered, 0).ok());
                 sink(Table::Bin, &key, Content::Value(&entered.unwrap_or(totals.running_seconds.to_be_bytes())));
             }
-            self.for_each_term_change(id, &Stored::default(), &stored, |term, _| {
+            self.catalog.for_each_term_change(id, &Stored::default(), &stored, |term, _| {
                 sink(Table::Index, term, Content::Member(id))
             });
             derive_changes(id, &stored, sink);
-            derive_links(id, &stored, &mut ids, sink);
+            derive_links(id, &stored, |uuid| ids.of(uuid), sink);
             let sum = buckets.entry(Bucket::of(stored.uuid)).or_default();
             *sum = *sum + stored.digest;
             totals.clock = stored.record.csns().fold(totals.clock, Csn::observe);
@@ -97,19 +96,6 @@ impl Snapshot<'_> {
     }
 }
 
-/// Works out what a row keeps beside its facts. Returns whether any of it was wrong.
-fn recount(stored: &mut Stored) -> bool {
-    let before = (stored.digest, stored.large.clone());
-    stored.digest = Digest::of(stored.uuid, &stored.record);
-    let nothing = replication::Attribute::default();
-    for large in &mut stored.large {
-        let attribute = stored.record.attributes.get(&large.name).unwrap_or(&nothing);
-        large.texts = attribute.texts().count() as u64;
-        large.from_rdn = row::from_rdn(&stored.record.head, &large.name, attribute).cloned().collect();
-    }
-    before.0 != stored.digest || before.1 != stored.large
-}
-
 fn derive_changes(id: Id, stored: &Stored, sink: &mut Sink<'_>) {
     for csn in stored.record.csns().filter(|csn| !csn.is_import()).collect::<BTreeSet<_>>() {
         sink(Table::Changes, &keys::change(csn, id), Content::Value(stored.uuid.as_bytes()));
@@ -117,22 +103,6 @@ fn derive_changes(id: Id, stored: &Stored, sink: &mut Sink<'_>) {
     for (name, attribute) in stored.record.attributes.iter().filter(|(name, _)| stored.is_large(name)) {
         for (key, fact) in attribute.values.iter().filter(|(_, fact)| !fact.csn.is_import()) {
             sink(Table::ValueChanges, &keys::value_change(fact.csn, &keys::value(id, name, key)), Content::Value(&[]));
-        }
-    }
-}
-
-fn derive_links(id: Id, stored: &Stored, ids: &mut Ids, sink: &mut Sink<'_>) {
-    for name in stored.large.iter().map(|large| &large.name).filter(|_| stored.record.head.is_live()) {
-        let (links, members) = (Links::of(stored.record.attributes.get(name)), keys::members(id, name));
-        for form in links.literals {
-            sink(Table::Links, &keys::literal(name, form), Content::Member(id));
-        }
-        for (target, key) in links.bound {
-            sink(Table::BoundLiterals, &keys::bound_literal(id, name, target, key), Content::Value(&[]));
-        }
-        for target in links.targets.into_iter().map(|uuid| ids.of(uuid)) {
-            sink(Table::Links, &members, Content::Member(target));
-            sink(Table::Links, &keys::groups(target, Some(name)), Content::Member(id));
         }
     }
 }

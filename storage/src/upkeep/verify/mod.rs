@@ -14,25 +14,16 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use finding::Finding;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::keys::{self, Id, Mark};
+use crate::keys::{self, Mark};
 use crate::layer::Table;
-use crate::record::is_contested;
 use crate::record::row::{self, Row};
+use crate::record::{Content, is_contested};
 use crate::{Error, Result, Snapshot, Store, Transaction};
 
 const MAX_FINDINGS: usize = 100;
 const SLICES_PER_TABLE: usize = 256;
 /// Bounds the memory of the second pass, and the size of one repair.
 const ROWS_PER_ROUND: u64 = 4_000_000;
-
-/// What a row holds: a value, or one member of a set.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-enum Content<V> {
-    Value(V),
-    Member(Id),
-}
-
-type Sink<'a> = dyn FnMut(Table, &[u8], Content<&[u8]>) + 'a;
 
 /// Field order puts what must go before what must come, for the same key.
 #[derive(Debug, Eq, Ord, PartialEq, PartialOrd)]

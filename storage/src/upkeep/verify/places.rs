@@ -7,9 +7,10 @@ use replication::view::{Path, View};
 use replication::{Author, Bytes, Cookie, Csn, Fact, Head, Life, Parent, Rdn, Uuid};
 
 use super::derive::Ids;
-use super::{Content, Sink};
+
 use crate::keys::{self, Id, Mark};
 use crate::layer::Table;
+use crate::record::{Content, Sink};
 use crate::tree::{NOWHERE, Node, PER_ROW, Role, SUFFIX, TOP, encode_nodes};
 
 #[derive(Default)]
