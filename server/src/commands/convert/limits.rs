@@ -59,6 +59,9 @@ pub fn convert(original: &Original<'_>, draft: &mut Draft) -> Result<()> {
     let base = all.clone().fold([NONE; 2], |base, limits| lower(base, limits.lowest()));
     draft.set("limits", "search_size", count(base[SIZE].max(1)));
     draft.set("limits", "search_time", duration(base[TIME].max(1)));
+    if base[SIZE] == 0 {
+        notes.unenforced(origin, "a size limit of 0: a search returns at least one entry; refuse it by an access rule");
+    }
     if is_general_used && general.lowest() != base {
         notes.lost(origin, "the lowest of the `limits` holds for all; raise it for some in [[limits.raised]]");
     }

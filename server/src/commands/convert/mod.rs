@@ -123,6 +123,15 @@ impl Folder<'_> {
         if *is_read_only {
             draft.set("replication", "read_only", true);
         }
+        for directive in original.all("loglevel") {
+            for level in &directive.words {
+                match level.to_ascii_lowercase().as_str() {
+                    "stats" | "256" => draft.set("", "log_operations", true),
+                    "none" | "0" => {}
+                    _ => original.notes.lost(&directive.origin, format_args!("the log level {level}; see `log_level`")),
+                }
+            }
+        }
         if let Some(text) = schema {
             draft.set_list("schema", "files", [definitions::FILE.into()]);
             draft.files.push((definitions::FILE.into(), text));

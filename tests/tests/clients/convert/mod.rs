@@ -1,1 +1,188 @@
-//! `dirmesh convert`, judged by what slapd answers.
+//! `dirmesh convert`, judged by what the slapd with the same config answers.
+
+mod folders;
+mod pair;
+mod random;
+mod survey;
+
+use std::fs;
+
+use dirmesh_tests::code::{CONSTRAINT_VIOLATION, INVALID_CREDENTIALS, SIZE_LIMIT_EXCEEDED, SUCCESS};
+use dirmesh_tests::entry::{self, person, person_dn};
+use dirmesh_tests::{Client, Entry, SUFFIX};
+
+use self::pair::{PASSWORD, Pair, Site, package_root, slapd_conf};
+use self::survey::{assert_alike, compare};
+
+const WITH_DATA: &[&str] = &["--data", "data.ldif"];
+
+const OFFICE: &str = r#"
+access to attrs=userPassword
+	by self =wx
+	by group="cn=helpdesk,ou=groups,dc=example,dc=com" =w
+	by anonymous auth
+access to *
+	by group.exact="cn=admins,ou=groups,dc=example,dc=com" write
+	by * break
+access to dn.subtree="ou=services,dc=example,dc=com"
+	by self read
+access to dn.regex="^(.+,)?ou=groups,dc=example,dc=com$" attrs=member
+	by dnattr=owner write
+	by users read
+access to filter=(employeeType=temp) attrs=mail,mobile
+	by self write
+access to attrs=mobile
+	by self write
+	by dnattr=manager read
+	by dn.children="ou=services,dc=example,dc=com" none
+	by peername.ip=10.0.0.0%255.0.0.0 read
+	by users ssf=128 read
+"#;
+const FRONTEND: &str = "access to * by users read by anonymous peername.ip=127.0.0.1 =rsc continue by anonymous -r";
+
+/// As the package's script makes it, in this site's folders.
+fn debian() -> Site {
+    let site = Site::new();
+    let template = fs::read_to_string(package_root().join("usr/share/slapd/slapd.init.ldif")).unwrap();
+    let config =
+        [("@SUFFIX@", SUFFIX), ("@PASSWORD@", "@HASH@"), ("/var/lib/ldap", "@SITE@/mdb"), ("/var/run/slapd", "@SITE@")]
+            .into_iter()
+            .chain([("/usr/lib/ldap", "@ROOT@/usr/lib/ldap"), ("/etc/ldap", "@ROOT@/etc/ldap")])
+            .fold(template, |text, (old, new)| text.replace(old, new));
+    site.write("init.ldif", &config);
+    fs::create_dir(site.path("slapd.d")).unwrap();
+    site.slap("add", &["-F", "slapd.d", "-n0", "-l", "init.ldif"]);
+    site.write("config.ldif", &site.slap("cat", &["-F", "slapd.d", "-n0"]));
+    site
+}
+
+#[test]
+fn debians_default_config_answers_alike_as_a_folder_and_as_ldif() {
+    for original in ["slapd.d", "config.ldif"] {
+        let kept = assert_alike(&debian().serve(["-F", "slapd.d"], original, &[]));
+        assert!(
+            kept.contains("anonymous reads mail of uid=ada") && kept.contains("ada writes userPassword of uid=ada")
+        );
+        assert!(!kept.contains("bob reads userpassword of uid=ada"));
+    }
+}
+
+#[test]
+fn an_office_answers_alike_from_either_form_of_its_config() {
+    let global = "access to * by users read";
+    let pair = Pair::of(global, OFFICE, WITH_DATA);
+    let kept = assert_alike(&pair);
+    for grant in ["bob writes userPassword of uid=eve", "eve writes member of cn=helpdesk", "ada moves under ou=people"]
+    {
+        assert!(kept.contains(grant), "{grant}");
+    }
+    let site = Site::new();
+    site.write("slapd.conf", &slapd_conf(global, OFFICE));
+    fs::create_dir(site.path("slapd.d")).unwrap();
+    site.slap("add", &["-f", "slapd.conf", "-l", "/dev/null"]);
+    site.slap("test", &["-f", "slapd.conf", "-F", "slapd.d"]);
+    assert_eq!(assert_alike(&site.serve(["-F", "slapd.d"], "slapd.d", WITH_DATA)), kept);
+}
+
+#[test]
+fn search_without_read_is_refused_and_listed() {
+    let pair = Pair::of(FRONTEND, OFFICE, WITH_DATA);
+    let [lost, _] = compare(&pair);
+    assert!(lost.contains("anonymous compares mail of uid=ada") && lost.iter().all(|it| it.starts_with("anonymous")));
+    assert!(pair.report.contains("slapd.conf, line 11: `by anonymous -r`"), "{}", pair.report);
+}
+
+#[test]
+fn with_no_rules_all_read_and_nobody_changes_even_their_password() {
+    let kept = assert_alike(&Pair::of("", "", &[]));
+    assert!(kept.contains("anonymous reads mail of uid=ada") && !kept.iter().any(|grant| grant.contains("writes")));
+}
+
+#[test]
+fn rules_that_grant_nothing_do_not_bring_back_the_defaults() {
+    let [lost, kept] = compare(&Pair::of("", "access to * by anonymous auth", &[]));
+    assert!(lost.is_empty() && kept.len() == 4 && kept.iter().all(|grant| grant.ends_with("binds")), "{kept:?}");
+}
+
+#[test]
+fn a_refusal_that_cannot_be_expressed_stops_later_rules_from_granting() {
+    let rules = "access to attrs=mobile by set=\"user/employeeType & [temp]\" none by users read\n\
+                 access to attrs=mail by group=cn=staff,ou=groups,dc=example,dc=com read\n\
+                 access to * by users read by * auth";
+    for (options, staff_read) in [(&[][..], false), (WITH_DATA, true)] {
+        let pair = Pair::of("", rules, options);
+        let [lost, kept] = compare(&pair);
+        assert!(lost.contains("ada reads mobile of uid=bob") && kept.contains("eve reads sn of uid=bob"));
+        assert_eq!(kept.contains("ada reads mail of uid=bob"), staff_read);
+        assert!(pair.report.contains("slapd.conf, line 19: dirmesh cannot test `set="), "{}", pair.report);
+    }
+}
+
+#[test]
+fn an_account_that_slapd_keeps_from_binding_gets_no_rights() {
+    let pair = Pair::of(
+        "",
+        "access to dn.subtree=ou=services,dc=example,dc=com by users read\naccess to * by users read by * auth",
+        &[],
+    );
+    let [slapd, node] = survey::survey(&pair);
+    assert_eq!(node.difference(&slapd).collect::<Vec<_>>(), ["wiki binds"]);
+    assert!(pair.report.contains("slapd refuses some binds"), "{}", pair.report);
+}
+
+#[test]
+fn what_needs_tls_or_a_bind_in_slapd_needs_it_in_the_node() {
+    for (line, binds) in [("security ssf=128", false), ("security simple_bind=128", false), ("require authc", true)] {
+        let [slapd, node] = Pair::of(line, "", &[]).urls().map(|url| {
+            let mut client = Client::connect(&url);
+            (client.find("(uid=ada)").entries.len(), client.bind(&person_dn("ada"), PASSWORD) == SUCCESS)
+        });
+        assert_eq!((node, node.1), (slapd, binds), "{line}");
+    }
+}
+
+#[test]
+fn overlays_limits_and_the_sites_own_schema_work_alike() {
+    let site = Site::new();
+    site.write(
+        "site.schema",
+        "objectidentifier Site 1.3.6.1.4.1.32473\n# Badges\nattributetype ( Site:1 NAME 'badge' DESC 'A 3\" card'\n  SUP name )\n\
+         objectclass ( Site:2 NAME 'badged' AUXILIARY\n\tMAY badge )\n",
+    );
+    let database = "access to * by self write by * read\nindex default eq\nindex badge\nsizelimit 3\n\
+        limits dn.exact=uid=bob,ou=people,dc=example,dc=com size=unlimited\n\
+        overlay memberof\noverlay refint\nrefint_attributes member manager\noverlay unique\nunique_uri ldap:///?badge?sub\n\
+        overlay ppolicy\nppolicy_default cn=policy,dc=example,dc=com";
+    site.write("slapd.conf", &slapd_conf("include site.schema", database));
+    let rules = [
+        ("pwdAttribute", "userPassword"),
+        ("pwdLockout", "TRUE"),
+        ("pwdMaxFailure", "2"),
+        ("pwdCheckQuality", "2"),
+        ("pwdMinLength", "10"),
+    ];
+    let policy =
+        Entry::new(format!("cn=policy,{SUFFIX}")).with_all("objectClass", ["device", "pwdPolicy"]).with("cn", "policy");
+    let policy = rules.into_iter().fold(policy, |policy, (name, value)| policy.with(name, value));
+    site.write("data.ldif", &entry::ldif(pair::directory().iter().chain([&policy])));
+    let pair = site.serve(["-f", "slapd.conf"], "slapd.conf", WITH_DATA);
+
+    for (url, mut admin) in pair.urls().into_iter().zip(pair.admins()) {
+        let as_user = |uid| Client::connect(&url).bound(&person_dn(uid), PASSWORD);
+        assert_eq!(as_user("ada").find("(objectClass=*)").outcome, SIZE_LIMIT_EXCEEDED, "{url}");
+        assert_eq!(as_user("bob").find("(objectClass=*)").entries.len(), 13);
+        let badged = |uid| pair::with_class(person(uid), "badged").with("badge", "7");
+        admin.add_all(&[badged("cy"), entry::group("new", &[&person_dn("cy")])]);
+        assert_eq!(admin.add(&badged("di")), CONSTRAINT_VIOLATION);
+        assert!(admin.read(&person_dn("cy"), &["memberOf"]).value("memberOf").starts_with("cn=new,"));
+        assert_eq!(as_user("ada").replace(&person_dn("ada"), "userPassword", "short"), CONSTRAINT_VIOLATION);
+        for password in ["wrong", "worse", PASSWORD] {
+            assert_eq!(Client::connect(&url).bind(&person_dn("bob"), password), INVALID_CREDENTIALS);
+        }
+        assert_eq!(admin.rename(&person_dn("ada"), "uid=ann", None), SUCCESS);
+        dirmesh_tests::wait_until("the manager follows", || {
+            admin.read(&person_dn("bob"), &["manager"]).value("manager") == person_dn("ann")
+        });
+    }
+    assert!(pair.config().contains("equality = [\"badge\"]"));
+}

@@ -131,7 +131,13 @@ fn binds(rights: &Rights<'_>, [bound, tls]: [Condition; 2], context: Context, ta
         });
         tables.extend(clients.map(Table::refusing));
     }
-    guards.binds_need_tls || guards.no_passwords.is_some() || facts.but(refused, refused_anyway) != NEVER
+    let needs_tls = facts.but(refused, refused_anyway) != NEVER;
+    if let Some(origin) = origin.filter(|_| needs_tls && facts.but(accepted, tls) != NEVER) {
+        original
+            .notes
+            .lost(origin, "slapd takes only some passwords without TLS, so dirmesh takes none; see `plaintext_binds`");
+    }
+    needs_tls || guards.binds_need_tls || guards.no_passwords.is_some()
 }
 
 fn list_partial_grants(original: &Original<'_>, acl: &Acl) {
@@ -140,7 +146,7 @@ fn list_partial_grants(original: &Original<'_>, acl: &Acl) {
         lost(name, "the schema does not define it; if you add it later, write a rule for it too");
     }
     for clause in &acl.clauses {
-        let is_partial = |all: u8| ![0, all].contains(&(clause.sets & all));
+        let is_partial = |all: u8| [clause.sets, clause.clears].iter().any(|some| ![0, all].contains(&(some & all)));
         let is_open =
             clause.who.iter().all(|term| !["users", "self", "dn", "dnattr", "group", "set"].contains(&&*term.key));
         for (applies, why) in [

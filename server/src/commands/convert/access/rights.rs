@@ -13,6 +13,9 @@ use super::privileges::Privileges;
 use super::tables;
 use crate::access::Right;
 
+/// The attributes that entries are usually named by.
+const NAMING: [&str; 6] = ["uid", "cn", "ou", "o", "dc", "mail"];
+
 pub struct Rights<'a> {
     pub original: &'a Original<'a>,
     pub facts: &'a Facts,
@@ -33,7 +36,14 @@ impl Rights<'_> {
         let on_entry = self.on_entry(right);
         let each: Vec<_> = match right {
             Right::Read => {
-                classes.map(|class| self.certain(facts.and(on_entry, on_class(class, READING)), right)).collect()
+                let each: Vec<_> = classes.map(|class| on_class(class, READING)).collect();
+                let any = facts.and(facts.any(each.iter().copied()), self.guards.passes(right));
+                if any != on_entry {
+                    let text =
+                        "some clients may read an `entry` but none of its attributes, or the reverse; they get neither";
+                    self.original.notes.lost(head, text);
+                }
+                each.into_iter().map(|reads| self.certain(facts.and(on_entry, reads), right)).collect()
             }
             Right::Write => {
                 let write = |class: &Class| {
@@ -62,7 +72,18 @@ impl Rights<'_> {
                 let renames = self.certain(on_entry, right);
                 let rename = |class: &Class| {
                     let writes = facts.whatever(on_class(class, WRITING), &facts.those(Fact::is_unknown));
-                    facts.but(renames, facts.somehow(facts.but(renames, writes), &facts.those(Fact::varies_by_entry)))
+                    let kept = facts
+                        .but(renames, facts.somehow(facts.but(renames, writes), &facts.those(Fact::varies_by_entry)));
+                    if let Some(kind) = class.attributes.iter().find(|kind| NAMING.contains(&kind.name.as_str()))
+                        && kept != facts.and(renames, on_class(class, WRITING))
+                    {
+                        let name = &kind.name;
+                        let text = format_args!(
+                            "renaming by {name} is kept only for those who may write it wherever they may rename"
+                        );
+                        self.original.notes.lost(head, text);
+                    }
+                    kept
                 };
                 let names = |class: &Class| {
                     class.treatment.is_writable && !class.treatment.is_guarded && !class.treatment.is_password
