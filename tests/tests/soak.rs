@@ -7,11 +7,11 @@ use dirmesh_tests::Server;
 
 /// Whether a short soak passed, and all that it printed.
 fn soak(arguments: &str) -> (bool, String) {
-    let evidence = tempfile::tempdir().unwrap();
+    let evidence = tempfile::tempdir().expect("a temporary folder");
     let mut soak = Command::new(env!("CARGO_BIN_EXE_soak"));
     soak.env("DIRMESH", Server::Dirmesh.binary()).env("TMPDIR", evidence.path());
     // It has deadlines of its own.
-    let output = soak.args(["--people", "20"]).args(arguments.split(' ')).output().unwrap();
+    let output = soak.args(["--people", "20"]).args(arguments.split(' ')).output().expect("the soak starts");
     (output.status.success(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
 }
 
