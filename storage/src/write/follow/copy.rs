@@ -5,6 +5,7 @@
 //! | `follow` | the [`Progress`] |
 //! | `follow/c`, a UUID | that entry's [`LastCopy`] |
 //! | `follow/n`, a parent, an RDN | which entry has that name at the provider |
+//! | `follow/f`, a parent, an RDN | which entry last gave that name up for another |
 
 use replication::{Bytes, Cookie, Csn, Head, Parent, Rdn, Record, Uuid};
 use serde::{Deserialize, Serialize};

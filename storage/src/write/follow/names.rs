@@ -15,6 +15,7 @@ use crate::write::rdn_fact;
 use crate::{Result, Transaction};
 
 const NAMES: &[u8] = b"follow/n";
+const FORMER_NAMES: &[u8] = b"follow/f";
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
 struct Named {
@@ -64,15 +65,25 @@ impl Transaction<'_> {
         Ok(self.find_in_copy(dn_key)?.filter(|found| !found.is_glue).map(|found| found.uuid))
     }
 
+    /// The entry that had the DN before it or an ancestor was renamed.
+    pub(super) fn former_member(&self, dn_key: &[u8]) -> Result<Option<Uuid>> {
+        let now_or_before = |key: &[u8]| self.named(key)?.map_or_else(|| self.named(&former(key)), |it| Ok(Some(it)));
+        Ok(self.walk_names(dn_key, now_or_before)?.map(|found| found.uuid))
+    }
+
     fn find_in_copy(&self, dn_key: &[u8]) -> Result<Option<Named>> {
+        self.walk_names(dn_key, |key| self.named(key))
+    }
+
+    fn walk_names(&self, dn_key: &[u8], look_up: impl Fn(&[u8]) -> Result<Option<Named>>) -> Result<Option<Named>> {
         let rdn_keys = match dn_key.strip_prefix(self.settings().suffix.key()) {
-            Some([]) => return self.named(&name_key(Parent::None, &[])),
+            Some([]) => return look_up(&name_key(Parent::None, &[])),
             Some([rdn_keys @ .., 0]) => rdn_keys,
             _ => return Ok(None),
         };
         let mut found: Option<Named> = None;
         for rdn_key in rdn_keys.split(|&byte| byte == 0) {
-            found = self.named(&name_key(found.map_or(Parent::Suffix, |above| Parent::Entry(above.uuid)), rdn_key))?;
+            found = look_up(&name_key(found.map_or(Parent::Suffix, |above| Parent::Entry(above.uuid)), rdn_key))?;
             if found.is_none() {
                 break;
             }
@@ -112,6 +123,7 @@ impl Transaction<'_> {
     pub(super) fn take_name(&self, uuid: Uuid, place: &Place, before: Option<&Place>) -> Result<()> {
         if let Some(key) = before.map(|before| self.own_name(uuid, before)).transpose()?.flatten() {
             self.out.delete(Table::Meta, &key);
+            self.put_name(&former(&key), Named { uuid, is_glue: false });
         }
         let key = name_key(place.parent, &place.rdn_key);
         if let Some(glue) = self.named(&key)?.filter(|other| other.is_glue && other.uuid != uuid) {
@@ -174,4 +186,8 @@ impl Transaction<'_> {
 /// With an empty `rdn_key`, the prefix of the parent's children.
 fn name_key(parent: Parent, rdn_key: &[u8]) -> Bytes {
     Bytes::concat(&[NAMES, &crate::encode(&parent), &bounded(rdn_key)])
+}
+
+fn former(name_key: &[u8]) -> Bytes {
+    Bytes::concat(&[FORMER_NAMES, &name_key[NAMES.len()..]])
 }

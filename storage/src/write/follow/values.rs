@@ -96,22 +96,26 @@ impl Transaction<'_> {
         }
         content.modifier.unix_seconds = modified.unwrap_or(content.creator.unix_seconds);
         for (name, marks) in last.into_iter().flatten().filter(|(name, _)| self.settings().is_link(name)) {
-            content.attributes.get_mut(name).into_iter().for_each(|sent| sent.keep_targets(marks));
+            content.attributes.get_mut(name).map_or(Ok(()), |sent| self.keep_targets(sent, marks))?;
         }
         Ok(content)
+    }
+
+    /// OpenLDAP's refint overlay mends a group some time after a member's rename, and tells no consumer. Until then the
+    /// old DN still means that member. It never makes a new one.
+    fn keep_targets(&self, sent: &mut Sent, last: &[Mark]) -> Result<()> {
+        let last = Lookup::of(last.iter());
+        for value in sent.values.iter_mut().filter(|value| value.is_membership && value.mark.target.is_none()) {
+            value.mark.target = match last.forms.get(&value.mark.form) {
+                Some(mark) => mark.target,
+                None => self.former_member(&value.form)?.filter(|target| last.targets.contains(target)),
+            };
+        }
+        Ok(())
     }
 }
 
 impl Sent {
-    /// OpenLDAP's refint overlay mends a group some time after a member's rename, and tells no consumer. Until then the
-    /// old DN still means that member.
-    fn keep_targets(&mut self, last: &[Mark]) {
-        let targets: HashMap<_, _> = last.iter().map(|mark| (mark.form, mark.target)).collect();
-        for value in self.values.iter_mut().filter(|value| value.is_membership && value.mark.target.is_none()) {
-            value.mark.target = targets.get(&value.mark.form).copied().flatten();
-        }
-    }
-
     /// `held` is the attribute as this node has it. A value that passes `is_settled` is not written.
     fn since(self, last: &[Mark], held: &Attribute, is_settled: impl Fn(&Value) -> bool) -> Change {
         let (before, after) = (Lookup::of(last.iter()), Lookup::of(self.values.iter().map(|value| &value.mark)));

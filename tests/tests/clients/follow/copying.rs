@@ -5,7 +5,7 @@ use std::fs;
 use dirmesh_tests::code::{INVALID_CREDENTIALS, SUCCESS};
 use dirmesh_tests::entry::{self, group, person, person_dn, person_under, ssha, unit};
 use dirmesh_tests::request::Change::Add;
-use dirmesh_tests::{Authority, Cluster, GROUPS, PEOPLE, SUFFIX, Topology, files_under};
+use dirmesh_tests::{Authority, Cluster, GROUPS, Node, PEOPLE, SUFFIX, Topology, files_under, wait_until};
 
 use super::provider::*;
 
@@ -76,7 +76,7 @@ fn children_and_groups_may_be_older_than_their_parents_and_members() {
     let slapd = provider(&[], &[group("staff", &[&person_dn("ada")]), person("ada"), unit("new", SUFFIX)]);
     let ada = format!("uid=ada,ou=people,ou=new,{SUFFIX}");
     assert_eq!(slapd.admin().rename(PEOPLE, "ou=people", Some(&format!("ou=new,{SUFFIX}"))), SUCCESS);
-    dirmesh_tests::wait_until("refint has run", || !slapd.admin().find(&format!("(member={ada})")).entries.is_empty());
+    wait_for_refint(&slapd, &ada);
     let node = follower(&slapd.url());
     wait_until_same(&slapd, &node);
     assert_eq!(node.admin().read(&ada, &["memberOf"]).value("memberOf"), format!("cn=staff,{GROUPS}"));
@@ -112,4 +112,19 @@ fn values_that_were_copied_as_text_follow_their_entry_once_the_config_says_so() 
     assert_eq!(slapd.admin().rename(&person_dn("ada"), "uid=countess", None), SUCCESS);
     catch_up(&slapd, &node);
     assert_eq!(node.admin().read(&person_dn("bob"), &[]).values("manager"), [person_dn("countess")]);
+}
+
+#[test]
+fn a_group_that_is_sent_before_refint_has_mended_it_keeps_its_member() {
+    let slapd = provider(&[], &[group("a", &[&format!("cn=a,{GROUPS}")])]);
+    let node = follower(&slapd.url());
+    for (old, new) in [("cn=a", "cn=b"), ("cn=b", "cn=c")] {
+        assert_eq!(slapd.admin().rename(&format!("{old},{GROUPS}"), new, None), SUCCESS);
+        wait_for_refint(&slapd, &format!("{new},{GROUPS}"));
+        wait_until_same(&slapd, &node);
+    }
+}
+
+fn wait_for_refint(slapd: &Node, member: &str) {
+    wait_until("refint has run", || !slapd.admin().find(&format!("(member={member})")).entries.is_empty());
 }
