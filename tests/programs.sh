@@ -50,7 +50,7 @@ debian_python() {
 
 find_libraries() {
     local folder
-    for folder in "$debian"/root{,/usr}/lib/*-linux-*{,/pulseaudio,/dirsrv}; do
+    for folder in "$debian"/root{,/usr}/lib/*-linux-*{,/pulseaudio}; do
         if [[ -d $folder ]]; then
             export LD_LIBRARY_PATH="$folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         fi

@@ -91,11 +91,13 @@ impl Ds389 {
     fn command(&self, mode: Option<&str>) -> Result<Command> {
         let mut command = Command::new(self.root.join("usr/sbin/ns-slapd"));
         command.args(mode).arg("-D").arg(self.config_dir());
-        // As the package's service does. Its own copy is a link, which dangles if only the dependency is installed.
-        let allocators =
-            ["lib/libjemalloc.so.2", "../libjemalloc.so.2"].map(|name| self.libraries().map(|at| at.join(name)));
-        let allocator = allocators.into_iter().flatten().find(|file| file.exists());
-        command.env("LD_PRELOAD", allocator.unwrap_or_else(|| "libjemalloc.so.2".into()));
+        // An unpacked package does not find its own libraries.
+        let (libraries, inherited) = (self.libraries()?, env::var_os("LD_LIBRARY_PATH"));
+        let folders =
+            [libraries.join("plugins"), libraries].into_iter().chain(inherited.iter().flat_map(env::split_paths));
+        command.env("LD_LIBRARY_PATH", env::join_paths(folders)?);
+        // As the package's service does.
+        command.env("LD_PRELOAD", "libjemalloc.so.2");
         Ok(command)
     }
 
@@ -218,6 +220,12 @@ impl Ds389 {
         for (names, value) in values {
             names.split(' ').for_each(|name| text = text.replace(&format!("%{name}%"), &value));
         }
+        // The server would add these two itself, but looks for them only where a package is installed.
+        for (name, kind) in [("entryuuid_syntax", "syntax"), ("entryuuid", "betxnpreoperation")] {
+            if !text.contains(&format!("dn: cn={name},")) {
+                text = format!("{}\n\n{}", text.trim(), plugin(name, kind));
+            }
+        }
         let plugins = shown(&self.libraries()?.join("plugins"));
         let locate = |line: &str| match line.to_lowercase().strip_prefix("nsslapd-pluginpath: ") {
             Some(library) => format!("nsslapd-pluginpath: {plugins}/{}.so", library.trim_end_matches(".so")),
@@ -317,6 +325,18 @@ impl Drop for Ds389 {
 
 fn entry(dn: &str, class: &str, fields: &str) -> String {
     format!("dn: {dn}\nobjectClass: top\nobjectClass: extensibleObject\nobjectClass: {class}\n{fields}")
+}
+
+fn plugin(name: &str, kind: &str) -> String {
+    let library = name.replace('_', "-");
+    let fields = format!(
+        "cn: {name}
+nsslapd-pluginPath: lib{library}-plugin
+nsslapd-pluginInitfunc: {name}_plugin_init
+nsslapd-pluginType: {kind}
+nsslapd-pluginEnabled: on"
+    );
+    entry(&format!("cn={name},cn=plugins,cn=config"), "nsSlapdPlugin", &fields)
 }
 
 fn mapping_dn() -> String {

@@ -22,6 +22,8 @@ const HEALED_WRITES: usize = 100;
 const REPAIRED_RECORDS: usize = 10;
 /// The writes that can have been the last to arrive.
 const WATCHED_WRITES: usize = 2 * CONNECTIONS;
+/// Enough writes that the kernel's ticks of CPU time do not blur their cost.
+const COST_PASSES: usize = 5;
 /// Two heartbeats.
 const IDLE_TIME: Duration = Duration::from_secs(2);
 
@@ -215,9 +217,10 @@ impl<'a> Mesh<'a> {
         Ok(Sample::rate(done, wait_until_shown(&self.nodes, &checks[..done])? - start))
     }
 
-    /// Modifies each user once, through all nodes. Only the last few are read back before the CPU time is taken.
+    /// Modifies each user several times, through all nodes. Only the last few are read back before the CPU time is taken.
     fn cost(&mut self, turn: Turn) -> Result<Sample> {
-        let (writes, count, pids) = (Writes::new(Write::Modify, self.corpus, turn), self.corpus.size(), self.pids());
+        let (writes, count, pids) =
+            (Writes::new(Write::Modify, self.corpus, turn), COST_PASSES * self.corpus.size(), self.pids());
         let (requests, checks) = (writes.requests(count), writes.checks(count));
         let mut pool = pool(&self.nodes, CONNECTIONS)?;
         let cpu = || usage::total_cpu_time(&pids);
@@ -232,7 +235,7 @@ impl<'a> Mesh<'a> {
 
         let busy_from = cpu()?;
         pool.run(&requests, Limit::All)?.verified()?;
-        wait_until_shown(&self.nodes, &checks[count - WATCHED_WRITES..])?;
+        wait_until_shown(&self.nodes, &checks[checks.len() - WATCHED_WRITES..])?;
         let busy_cpu = usage::wait_until_idle(&pids)? - busy_from;
         let bytes = self.traffic_once_agreed()? - before;
         wait_until_shown(&self.nodes, &checks)?;

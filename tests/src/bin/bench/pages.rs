@@ -2,8 +2,9 @@
 //! Their replies hold more to check than the generator looks at.
 
 use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use dirmesh_tests::ber::{self, BOOLEAN, ENUMERATED, INTEGER, Message, OCTET_STRING, SEQUENCE};
 use dirmesh_tests::ber::{constructed, element, integer, string};
 use dirmesh_tests::{SUFFIX, Scope, request};
@@ -11,6 +12,7 @@ use dirmesh_tests::{SUFFIX, Scope, request};
 use crate::channel::Channel;
 use crate::corpus::{Census, Corpus};
 use crate::data::least;
+use crate::instance::Product;
 use crate::reads::all_users;
 
 const PAGED_RESULTS: &str = "1.2.840.113556.1.4.319";
@@ -20,6 +22,7 @@ const SYNC_STATE: &str = "1.3.6.1.4.1.4203.1.9.1.2";
 const SYNC_DONE: &str = "1.3.6.1.4.1.4203.1.9.1.3";
 const REFRESH_ONLY: u32 = 1;
 const STATE_ADD: u8 = 1;
+const BUSY: u32 = 51;
 /// What sssd and Keycloak ask for.
 const DUMP_PAGE: usize = 1000;
 /// A screen of an address book.
@@ -53,21 +56,21 @@ impl Listing {
     }
 
     /// Returns what the search adds to the rate: one for a sorted page, else its entries.
-    pub fn fetch(&self, channel: &mut Channel) -> Result<usize> {
+    pub fn fetch(&self, channel: &mut Channel, product: Product) -> Result<usize> {
         let (got, expected) = match self {
             Self::Dump(expected) => (all_pages(channel)?, expected),
             Self::Refresh(expected) => (refresh(channel)?, expected),
             Self::Sorted { names, candidates } => {
-                // slapd sorts by no rule that the client does not name.
-                let key = constructed(SEQUENCE, &[string("sn"), element(0x80, b"2.5.13.3")]);
+                // slapd sorts by no rule that the client does not name, and 389 DS refuses this one.
+                let rule = if product == Product::Ds389 { Vec::new() } else { element(0x80, b"2.5.13.3") };
+                let key = constructed(SEQUENCE, &[string("sn"), rule]);
                 let sort = control(SORT, &element(SEQUENCE, &key));
                 let mut got = Vec::new();
                 let cookie = page(channel, SORTED_PAGE, &[], &sort, |entry| {
                     got.push(entry.dn().and_then(|dn| candidates.get(dn)));
                 })?;
                 ensure!(got.iter().copied().eq(names.iter().map(Some)), "wanted {names:?}, got {got:?}");
-                // A size of 0 gives up the other pages.
-                page(channel, 0, &cookie, &sort, |_| {})?;
+                give_up(channel, &cookie, &sort)?;
                 return Ok(1);
             }
         };
@@ -96,9 +99,8 @@ fn page(
     sort: &[u8],
     mut each: impl FnMut(Message),
 ) -> Result<Vec<u8>> {
-    let paging = constructed(SEQUENCE, &[integer(INTEGER, size as u32), element(OCTET_STRING, cookie)]);
     let mut next = Vec::new();
-    channel.search(search_with(&[sort.to_vec(), control(PAGED_RESULTS, &paging)]), |message| {
+    channel.search(paged_search(size, cookie, sort), |message| {
         if message.is_result() {
             next = control_fields(message, PAGED_RESULTS).last().map_or(Vec::new(), |(_, cookie)| cookie.to_vec());
         } else {
@@ -106,6 +108,23 @@ fn page(
         }
     })?;
     Ok(next)
+}
+
+/// A size of 0 gives up the other pages. slapd is busy with a page for a moment after it has sent its result.
+fn give_up(channel: &mut Channel, cookie: &[u8], sort: &[u8]) -> Result<()> {
+    let start = Instant::now();
+    loop {
+        match channel.exchange(paged_search(0, cookie, sort), |_| {})? {
+            Some(0) => return Ok(()),
+            Some(BUSY) if start.elapsed() < Duration::from_secs(5) => {}
+            code => bail!("giving up the other pages had result {code:?}"),
+        }
+    }
+}
+
+fn paged_search(size: usize, cookie: &[u8], sort: &[u8]) -> Vec<u8> {
+    let paging = constructed(SEQUENCE, &[integer(INTEGER, size as u32), element(OCTET_STRING, cookie)]);
+    search_with(&[sort.to_vec(), control(PAGED_RESULTS, &paging)])
 }
 
 /// RFC 4533 section 3.3.1: each entry comes in the state `add` with its UUID, and the result has a Sync Done control.

@@ -109,8 +109,8 @@ fn read(host: &Host, read: Read, connections: usize, turn: Turn) -> Result<Sampl
 }
 
 fn list(host: &Host, listing: &Listing, turn: Turn) -> Result<Sample> {
-    let mut channel = host.admin()?;
-    let ((count, elapsed), cpu) = host.cpu_for(|| repeat(turn.time, || listing.fetch(&mut channel)))?;
+    let (mut channel, product) = (host.admin()?, host.instance.product);
+    let ((count, elapsed), cpu) = host.cpu_for(|| repeat(turn.time, || listing.fetch(&mut channel, product)))?;
     Ok(Sample::rate(count, elapsed).with_cpu(cpu, count))
 }
 

@@ -44,7 +44,7 @@ pub fn measure(host: &mut Host, job: Job, turn: Turn) -> Result<Sample> {
         Job::Reload => run(host, &["reload"])?.0,
         Job::Explain => {
             let [client, entry] = [0, 1].map(|number| host.corpus.dn(number));
-            prints(host, &["explain", "--as", &client, "read", &entry], &entry)?
+            prints(host, &["explain", "--as", &client, "read", &entry], "Allowed")?
         }
         Job::Conflicts => prints(host, &["conflicts", "--json"], "[")?,
         Job::Resolve => resolve(host, turn)?,
