@@ -73,7 +73,8 @@ impl Info<'_> {
                 ber::nested(&mut value, tag, |out| cookie_and_flag(out, cookie, (!ends_refresh).then_some(false)));
             }
             Self::IdSet { phase, cookie, uuids } => ber::nested(&mut value, 0xa3, |out| {
-                cookie_and_flag(out, cookie, (phase == Phase::Delete).then_some(true));
+                // Without the flag slapd goes by that of the last set, and would delete the entries that are present.
+                cookie_and_flag(out, cookie, Some(phase == Phase::Delete));
                 ber::nested(out, SET, |out| {
                     uuids.iter().for_each(|uuid| ber::primitive(out, OCTET_STRING, uuid.as_bytes()));
                 });
@@ -91,7 +92,6 @@ pub fn done(phase: Phase, cookie: &str) -> Control {
     Control::response(oid::SYNC_DONE, value)
 }
 
-/// The flag is left out where it has its default.
 fn cookie_and_flag(out: &mut Vec<u8>, cookie: Option<&str>, flag: Option<bool>) {
     response::optional(out, OCTET_STRING, cookie.map(str::as_bytes));
     response::optional(out, BOOLEAN, flag.map(|flag| if flag { &[0xff][..] } else { &[0] }));

@@ -18,8 +18,13 @@ impl Snapshot<'_> {
         Ok(self.dn_of(id)?.map(|dn| dn.to_vec()))
     }
 
+    /// The records that have children.
+    pub fn parents(&self) -> Result<Ids> {
+        self.marked(Mark::HasChildren)
+    }
+
     pub fn below(&self, tops: &Ids) -> Result<Ids> {
-        Ok(self.descendants(&Vec::from_iter(tops & self.marked(Mark::HasChildren)?))?.1)
+        Ok(self.descendants(&Vec::from_iter(tops & self.parents()?))?.1)
     }
 
     /// In an order that has each entry after its ancestors.
@@ -27,7 +32,7 @@ impl Snapshot<'_> {
         if ids.len() < 2 {
             return Ok(ids.iter().collect());
         }
-        let (with_children, mut nodes) = (self.marked(Mark::HasChildren)?, self.nodes());
+        let (with_children, mut nodes) = (self.parents()?, self.nodes());
         let (mut inner, mut leaves) = (Vec::new(), Vec::new());
         for id in ids {
             match nodes.get(id)?.0 {

@@ -18,7 +18,7 @@ pub struct Window {
     pub bereft: Ids,
     /// Some glue has gone, and with it the only trace of its UUID.
     pub lost_glue: bool,
-    /// More than one record has left a DN of its own accord, so one may have taken another's.
+    /// More than one record has left a DN of its own accord, so one may have taken another's. Or one has left glue.
     pub is_tangled: bool,
     came: Ids,
     carried: Ids,
@@ -80,10 +80,12 @@ impl Window {
     ///
     /// With `groups_may_hide`, any change to a group counts for its members, as it does where an access rule tests it.
     pub fn widen(&mut self, snapshot: &Snapshot<'_>, groups_may_hide: bool) -> Result<()> {
-        self.is_tangled = (&self.moved | &self.carried).len() > 1;
+        let glue =
+            if self.moved.is_empty() && self.carried.is_empty() { Ids::new() } else { snapshot.marked(Mark::Glue)? };
+        self.is_tangled = (&self.moved | &self.carried).len() > 1 || !self.bereft.is_disjoint(&glue);
         if !self.carried.is_empty() {
             self.moved |= snapshot.below(&self.carried)?;
-            self.lost_glue |= !self.moved.is_disjoint(&snapshot.marked(Mark::Glue)?);
+            self.lost_glue |= !self.moved.is_disjoint(&glue);
         }
         let renamed = &self.moved | &self.came;
         for group in if groups_may_hide { &renamed | &self.changed } else { renamed.clone() } {

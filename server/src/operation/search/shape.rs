@@ -18,6 +18,10 @@ impl Shape {
         Self { selection: Selection::new(schema, names, request.types_only), matched_values }
     }
 
+    pub fn includes(&self, schema: &Schema, description: &[u8]) -> bool {
+        self.selection.includes(schema, description)
+    }
+
     pub fn terms(&self) -> usize {
         self.matched_values.as_ref().map_or(0, Vec::len)
     }

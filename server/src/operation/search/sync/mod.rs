@@ -18,7 +18,6 @@ use std::task;
 use std::time::{Duration, Instant};
 
 use schema::Dn;
-use storage::Selection;
 use storage::stream::Position;
 use tokio::sync::watch;
 
@@ -118,14 +117,13 @@ impl Client {
             Outlook::new(setup, &snapshot, identity.clone(), Question::new(setup, &request, &base, controls))?;
         let cookies = Cookies::parse(&asked.cookie);
         let position = cookies.position(&snapshot, &outlook.fingerprint)?;
-        let selection = Selection::new(schema, request.attributes.iter().map(String::as_bytes), false);
         let shape = Shape::new(schema, &request, context.controls.matched_values.take());
         let time_limit = Duration::from_secs(request.time_limit_seconds.into());
         let mut feed = Feed {
             id: context.id,
             base,
             controls: Controls { manage_referrals: context.controls.manage_referrals, ..Controls::default() },
-            wants_stamps: selection.includes(schema, steps::STAMP.as_bytes()),
+            wants_stamps: shape.includes(schema, steps::STAMP),
             persists: asked.persists,
             refresh: Some(Refresh {
                 entries_left: if request.size_limit == 0 { usize::MAX } else { request.size_limit as usize },

@@ -70,7 +70,7 @@ impl Feed {
         self.round = Round { end: Some(end), changed, is_narrow, names_present, care, has_news, ..Round::default() };
         if is_refresh && self.round.changed.is_none() && self.round.care.is_none() {
             // All the content in one pass, each entry its own proof of presence.
-            self.cookies.advance(snapshot, None, &self.outlook.fingerprint)?;
+            self.advance_cookie(snapshot)?;
             self.steps.extend([Step::Search(Purpose::Send, None), Step::Finish(Phase::Present)]);
         } else {
             self.steps.extend([Step::Search(Purpose::Examine, examined), Step::Decide]);
@@ -114,7 +114,7 @@ impl Feed {
             false => (Phase::Delete, gone),
         };
         if self.refresh.is_some() {
-            self.cookies.advance(snapshot, self.position, &self.outlook.fingerprint)?;
+            self.advance_cookie(snapshot)?;
         }
         self.steps.extend([Step::Name(phase, named), send, Step::Finish(phase)]);
         Ok(())
@@ -129,11 +129,15 @@ impl Feed {
         let is_told = is_due || self.refresh.is_some();
         self.position = end;
         if is_due || is_told && (self.persists || number != self.told_number) {
-            // Part of what was sent under a stale outlook is not what that outlook shows.
-            self.cookies.advance(snapshot, end.filter(|_| !self.is_stale), &self.outlook.fingerprint)?;
+            self.advance_cookie(snapshot)?;
             self.told_number = number;
         }
         Ok(is_told)
+    }
+
+    pub(super) fn advance_cookie(&mut self, snapshot: &Snapshot<'_>) -> Result<()> {
+        // Under a stale outlook the client has a mix of two contents, which is no position of either.
+        Ok(self.cookies.advance(snapshot, self.position.filter(|_| !self.is_stale), &self.outlook.fingerprint)?)
     }
 }
 

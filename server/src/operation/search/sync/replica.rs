@@ -20,6 +20,13 @@ use super::steps::{Purpose, Step};
 use crate::operation::Result;
 use crate::protocol::sync::{Info, Phase};
 
+/// The replica's tree is not known, so it may come to a parent before its children. Each further pass mends that for
+/// one level. What they leave is glue, which no search shows.
+const DELETE_PASSES: u64 = 8;
+const PRESENT_PHASES: usize = 3;
+/// Of more, only the known parents are named again.
+const FEW_DELETES: u64 = 64;
+
 pub(super) struct Care {
     suspicion: Suspicion,
     /// Those that the replica may have at another DN.
@@ -43,7 +50,7 @@ impl Care {
     pub fn new(window: Option<&Window>, is_refresh: bool, cookies: &Cookies) -> Self {
         let (suspicion, moved, bereft) = match window {
             // A lone rename meets nothing, and moves a subtree at one stroke. If it fails, a refresh comes next.
-            Some(window) if !is_refresh && !window.is_tangled => (Suspicion::Known, Ids::new(), Ids::new()),
+            Some(window) if !is_refresh && !window.is_tangled => (Suspicion::Known, Ids::new(), window.bereft.clone()),
             Some(window) => (Suspicion::Known, window.moved.clone(), window.bereft.clone()),
             None if cookies.is_unsettled() => (Suspicion::All, Ids::new(), Ids::new()),
             None => (Suspicion::Renamed, Ids::new(), Ids::new()),
@@ -69,7 +76,7 @@ impl Feed {
         snapshot: &Snapshot<'_>,
         send: Step,
         news: &Content,
-        mut gone: Content,
+        gone: Content,
         out: &mut Vec<u8>,
     ) -> Result<()> {
         if let Some(care) = self.round.care.as_mut().filter(|care| care.suspicion == Suspicion::Renamed) {
@@ -77,12 +84,12 @@ impl Feed {
         }
         if self.round.names_present {
             // First, so that what has gone is out of the way of what takes its DN.
-            self.steps.extend([Step::Name(Phase::Present, self.held.clone().with(news)), Step::EndPresent]);
-            gone = Content::default();
+            self.held = std::mem::take(&mut self.held).with(news);
+            self.steps.extend([Step::Name(Phase::Present, self.held.clone()), Step::EndPresent]);
         } else if self.refresh.is_some() && self.round.has_news {
-            self.tell_cookie(snapshot, true, out)?;
+            self.tell_cookie(snapshot, out)?;
         }
-        self.steps.extend([send, Step::Name(Phase::Delete, gone), Step::RetireStandIns, Step::Finish(Phase::Delete)]);
+        self.steps.extend([send, Step::Withdraw(gone), Step::Finish(Phase::Delete)]);
         Ok(())
     }
 
@@ -99,28 +106,44 @@ impl Feed {
         care.stand_ins.others.insert((id, stand_in));
         if is_first {
             // Should the round break off, only a present phase would find the stand-ins.
-            self.tell_cookie(snapshot, false, out)?;
+            self.position = None;
+            self.tell_cookie(snapshot, out)?;
         }
         Ok(stand_in)
     }
 
-    pub(super) fn retire_stand_ins(&mut self, snapshot: &Snapshot<'_>) -> Result<()> {
-        let Some(Care { stand_ins, .. }) = self.round.care.take().filter(|care| !care.stand_ins.is_empty()) else {
-            return Ok(());
-        };
-        let records = stand_ins.ids();
-        let send = Step::Search(Purpose::Send, Some(snapshot.parents_first(&records)?));
-        let old_copies = Content { records, ..Content::default() };
-        // A stand-in is left only if its entry has moved on meanwhile.
-        let steps = [Step::Name(Phase::Delete, old_copies), send, Step::Cover, Step::Name(Phase::Delete, stand_ins)];
+    /// Deletes what has gone and the old copies of moved parents, and then gives those their own UUIDs.
+    pub(super) fn withdraw(&mut self, snapshot: &Snapshot<'_>, gone: Content) -> Result<()> {
+        let Some(Care { stand_ins, moved, bereft, .. }) = self.round.care.take() else { return Ok(()) };
+        let (old_copies, mut steps) = (Content { records: stand_ins.ids(), ..Content::default() }, Vec::new());
+        if self.round.names_present && !moved.is_empty() {
+            // Parents that have gone may have had children at the first present phase.
+            let present = self.held.clone().without(&old_copies).with(&stand_ins);
+            (0..PRESENT_PHASES)
+                .for_each(|_| steps.extend([Step::Name(Phase::Present, present.clone()), Step::EndPresent]));
+        }
+        let gone = if self.round.names_present { old_copies.clone() } else { gone.with(&old_copies) };
+        if !gone.is_empty() {
+            let (mut parents, count) = (gone.clone(), gone.ids().len());
+            // Where DNs were shared, a record can have been a parent with no child of its own.
+            if count > FEW_DELETES {
+                parents.records &= bereft | snapshot.parents()? | &old_copies.records;
+            }
+            let again = std::iter::repeat_n(parents, (count - 1).min(DELETE_PASSES) as usize);
+            steps.extend([gone].into_iter().chain(again).map(|content| Step::Name(Phase::Delete, content)));
+        }
+        if !stand_ins.is_empty() {
+            let send = Step::Search(Purpose::Send, Some(snapshot.parents_first(&old_copies.records)?));
+            // A stand-in is left after that only if its entry has moved on meanwhile.
+            steps.extend([send, Step::Cover, Step::Name(Phase::Delete, stand_ins)]);
+        }
         steps.into_iter().rev().for_each(|step| self.steps.push_front(step));
         Ok(())
     }
 
-    /// Sends a cookie that covers every stamp so far, and leaves the client where the round began, or else nowhere.
-    pub(super) fn tell_cookie(&mut self, snapshot: &Snapshot<'_>, resumable: bool, out: &mut Vec<u8>) -> Result<()> {
-        let position = self.position.filter(|_| resumable && !self.is_stale);
-        self.cookies.advance(snapshot, position, &self.outlook.fingerprint)?;
+    /// Sends a cookie that covers every stamp so far, and leaves the client where it stood.
+    pub(super) fn tell_cookie(&mut self, snapshot: &Snapshot<'_>, out: &mut Vec<u8>) -> Result<()> {
+        self.advance_cookie(snapshot)?;
         Info::NewCookie(&self.cookies.text()).write(out, self.id);
         Ok(())
     }

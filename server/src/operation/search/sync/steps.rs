@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use replication::Uuid;
-use storage::{Entry, Readable, Screen, Snapshot, ber};
+use storage::{Entry, Readable, Screen, Selection, Snapshot, ber};
 
 use super::content::Content;
 use super::{Feed, Flow};
@@ -14,7 +14,8 @@ use crate::operation::{Failure, Result};
 use crate::protocol::sync::{self, Info, Phase, State};
 use crate::protocol::{Outcome, ResponseKind, ResultCode, response};
 
-pub(super) const STAMP: &str = "entryCSN";
+pub(super) const STAMP: &[u8] = b"entryCSN";
+const UUID: &[u8] = b"entryUUID";
 const UUIDS_PER_SET: usize = 512;
 
 pub(super) enum Step {
@@ -26,7 +27,8 @@ pub(super) enum Step {
     Name(Phase, Content),
     /// Ends a present phase that a delete phase follows.
     EndPresent,
-    RetireStandIns,
+    /// How a round for slapd ends, given what has gone.
+    Withdraw(Content),
     /// Lets slapd delete what this round has sent.
     Cover,
     Finish(Phase),
@@ -46,7 +48,7 @@ impl Step {
         match self {
             Self::Search(_, Some(ids)) => size_of_val(&ids[..]),
             Self::Searching(_, matches) => matches.size_bytes(),
-            Self::Name(_, content) => content.size_bytes(),
+            Self::Name(_, content) | Self::Withdraw(content) => content.size_bytes(),
             _ => 0,
         }
     }
@@ -87,12 +89,12 @@ impl Feed {
                 }
             }
             Step::EndPresent => {
-                self.cookies.advance(snapshot, self.position.filter(|_| !self.is_stale), &self.outlook.fingerprint)?;
+                self.advance_cookie(snapshot)?;
                 let cookie = Some(&*self.cookies.text());
                 Info::PhaseEnd { phase: Phase::Present, cookie, ends_refresh: false }.write(out, self.id);
             }
-            Step::RetireStandIns => self.retire_stand_ins(snapshot)?,
-            Step::Cover => self.tell_cookie(snapshot, false, out)?,
+            Step::Withdraw(gone) => self.withdraw(snapshot, gone)?,
+            Step::Cover => self.tell_cookie(snapshot, out)?,
             Step::Finish(phase) => return self.finish(snapshot, phase, out),
         }
         Ok(Flow::Next)
@@ -126,12 +128,20 @@ impl Feed {
     #[inline]
     fn send(&mut self, snapshot: &Snapshot<'_>, entry: &Entry<'_>, view: View<'_>, out: &mut Vec<u8>) -> Result<()> {
         let (state, uuid) = (self.admit(entry)?, self.make_way(snapshot, entry, out)?);
-        let view = Synced { view, is_replica: self.cookies.is_replica() };
+        let is_stand_in = uuid != entry.uuid();
+        let shows_stand_in = is_stand_in && self.shape.includes(snapshot.schema(), UUID);
+        let view = Synced { view, is_replica: self.cookies.is_replica(), is_glue: entry.is_glue(), is_stand_in };
         let stamp = self.wants_stamps.then(|| self.cookies.next_stamp());
-        let attributes = |selection: &storage::Selection, out: &mut Vec<u8>| {
+        let attributes = |selection: &Selection, out: &mut Vec<u8>| {
             entry.write_attributes(selection, &view, out)?;
+            let mut write = |name, value: &[u8]| {
+                ber::write_attribute(out, name, (!selection.is_types_only()).then_some(value).into_iter());
+            };
+            if shows_stand_in {
+                write(UUID, uuid.to_string().as_bytes());
+            }
             if let Some(stamp) = stamp {
-                ber::write_attribute(out, STAMP.as_bytes(), (!selection.is_types_only()).then_some(stamp).into_iter());
+                write(STAMP, stamp);
             }
             Ok(())
         };
@@ -162,7 +172,8 @@ impl Feed {
                 response::search_entry(out, self.id, &dn.unwrap_or_default(), |_| (), state);
             }
         } else if !some.is_empty() {
-            self.write_id_set(phase, &Vec::from_iter(some.into_iter().map(|(_, uuid)| uuid)), out);
+            // slapd deletes a set from its end.
+            self.write_id_set(phase, &Vec::from_iter(some.into_iter().rev().map(|(_, uuid)| uuid)), out);
         }
         Ok(())
     }
@@ -200,6 +211,8 @@ impl Feed {
 struct Synced<'a> {
     view: View<'a>,
     is_replica: bool,
+    is_glue: bool,
+    is_stand_in: bool,
 }
 
 impl Readable for Synced<'_> {
@@ -207,9 +220,12 @@ impl Readable for Synced<'_> {
     fn allows(&self, description: &[u8]) -> bool {
         match description {
             // The stamp takes the place of the first, and the others change with no change to their entry.
-            b"entryCSN" | b"contextCSN" | b"hasSubordinates" => false,
+            STAMP | b"contextCSN" | b"hasSubordinates" => false,
+            UUID if self.is_stand_in => false,
             // slapd stops at an attribute that it does not know.
             b"pwdFailureLock" if self.is_replica => false,
+            // Told that an entry is glue, slapd erases its values, and then writes back only those that differ.
+            b"structuralObjectClass" if self.is_replica && self.is_glue => false,
             _ => self.view.allows(description),
         }
     }
