@@ -333,7 +333,7 @@ pub(crate) mod tests {
 
     #[test]
     fn any_suffix_stays_text_and_a_single_node_does_not_replicate() {
-        let suffix = "o=a\\, \"b\" 'c'\n[replication]\u{7f}é";
+        let suffix = "o=a\\, \\\"b\\\" 'c'\n[replication]\u{7f}é";
         let (_folder, configs) = write(&Cluster { suffix: suffix.into(), ..cluster_of(&["localhost"]) });
         assert_eq!(configs[0].suffix.get_ref(), suffix);
         assert!(configs[0].replication.is_none());

@@ -11,12 +11,13 @@ use super::slapd::{self, Database, Directive, Slapd};
 /// The backends that hold a directory of their own.
 const STORES: [&str; 7] = ["mdb", "hdb", "bdb", "wt", "ldif", "ldbm", "ndb"];
 /// Each is the start of a name.
-const TUNING: &str = "pidfile argsfile module threads toolthreads threadqueues listenerthreads concurrency db directory \
-    maxsize maxreaders maxentrysize checkpoint envflags mode searchstack rtxnsize multival sortvals cachesize idlcachesize \
-    idlexp index lastmod monitoring gentlehup configfile configdir connmaxpending tcpbuffer maxderefdepth syncprov sp \
-    syncusesubentry reverselookup tlsdhparamfile tlsrandfile localssf passwordhash passwordcryptsaltformat \
-    ppolicyhashcleartext ppolicyuselockout ppolicyforwardupdates memberofrefint memberofdn refintmodifiersname updateref";
-const SWITCHES: &str = "hidden disabled";
+const TUNING: &str = "pidfile argsfile module threads toolthreads threadqueues listenerthreads concurrency db \
+    directory maxsize maxreaders maxentrysize checkpoint envflags mode searchstack rtxnsize multival sortvals \
+    cachesize idlcachesize idlexp index lastmod monitoring gentlehup configfile configdir connmaxpending tcpbuffer \
+    maxderefdepth syncprov sp syncusesubentry reverselookup tlsdhparamfile tlsrandfile localssf passwordhash \
+    passwordcryptsaltformat ppolicyhashcleartext ppolicyuselockout ppolicyforwardupdates memberofrefint memberofdn \
+    refintmodifiersname updateref";
+const OUT_OF_SERVICE: [&str; 2] = ["hidden", "disabled"];
 
 pub struct Original<'a> {
     pub slapd: &'a Slapd,
@@ -44,7 +45,7 @@ impl<'a> Original<'a> {
         let all = slapd.databases.iter().flat_map(|database| &database.directives).chain(&slapd.global);
         let logs: Vec<_> = all.filter(|it| ["logdb", "accesslogdb"].contains(&&*it.name)).collect();
         let is_main = |database: &Database, suffix: &Dn| {
-            let mut switches = database.directives.iter().filter(|it| ["hidden", "disabled"].contains(&&*it.name));
+            let mut switches = database.directives.iter().filter(|it| OUT_OF_SERVICE.contains(&&*it.name));
             !switches.any(Directive::is_on)
                 && !stores.iter().any(|(_, other)| other != suffix && !other.is_root() && suffix.is_within(other))
                 && !logs.iter().any(|log| dn(schema, log).is_ok_and(|log| log == *suffix))
@@ -132,7 +133,7 @@ impl<'a> Original<'a> {
         }
         for directive in self.slapd.global.iter().chain(&self.database.directives).filter(|it| !it.is_taken()) {
             let Directive { origin, keyword, name, .. } = directive;
-            let is_off = SWITCHES.split(' ').any(|switch| switch == name) && !directive.is_on();
+            let is_off = OUT_OF_SERVICE.contains(&name.as_str()) && !directive.is_on();
             if is_off || TUNING.split(' ').any(|start| name.starts_with(start)) {
                 notes.unneeded(origin, format_args!("`{keyword}`"));
             } else if ["constraint", "ditcontentrule", "tlsciphersuite", "saslsecprops"]

@@ -104,3 +104,15 @@ fn a_refusal_names_the_line_and_leaves_nothing_behind() {
         fs::remove_dir_all(site.path(used)).unwrap();
     }
 }
+
+#[test]
+fn dozens_of_rules_that_pass_on_to_each_other_convert() {
+    let site = Site::new();
+    let rule =
+        |at| format!("access to dn.subtree=ou={at},o=x by dn=cn={at},o=x write by dn=cn=reader,o=x read by * break\n");
+    let rules: String = (0..25).map(rule).collect();
+    site.write("slapd.conf", &format!("database mdb\nsuffix o=x\n{rules}access to * by self read by * auth\n"));
+    site.convert("slapd.conf", &[]).success();
+    let config = fs::read_to_string(site.path("node/dirmesh.toml")).unwrap();
+    assert!(config.contains("who = [\"dn:cn=24,o=x\"]\nsubtree = \"ou=24,o=x\""), "{config}");
+}

@@ -146,12 +146,14 @@ fn overlays_limits_and_the_sites_own_schema_work_alike() {
     let site = Site::new();
     site.write(
         "site.schema",
-        "objectidentifier Site 1.3.6.1.4.1.32473\n# Badges\nattributetype ( Site:1 NAME 'badge' DESC 'A 3\" card'\n  SUP name )\n\
+        "objectidentifier Site 1.3.6.1.4.1.32473\n# Badges\nattributetype ( Site:1 NAME 'badge' DESC 'A 3\" card'\n  \
+         SUP name )\n\
          objectclass ( Site:2 NAME 'badged' AUXILIARY\n\tMAY badge )\n",
     );
     let database = "access to * by self write by * read\nindex default eq\nindex badge\nsizelimit 3\n\
         limits dn.exact=uid=bob,ou=people,dc=example,dc=com size=unlimited\n\
-        overlay memberof\noverlay refint\nrefint_attributes member manager\noverlay unique\nunique_uri ldap:///?badge?sub\n\
+        overlay memberof\noverlay refint\nrefint_attributes member manager\n\
+        overlay unique\nunique_uri ldap:///?badge?sub\n\
         overlay ppolicy\nppolicy_default cn=policy,dc=example,dc=com";
     site.write("slapd.conf", &slapd_conf("include site.schema", database));
     let rules = [

@@ -139,8 +139,8 @@ pub fn slapd_conf(global: &str, database: &str) -> String {
     let schema = ["core", "cosine", "nis", "inetorgperson"].map(include).concat();
     let modules = ["back_mdb", "memberof", "refint", "unique", "ppolicy"].map(|name| format!("moduleload {name}\n"));
     format!(
-        "{schema}modulepath \"@ROOT@/usr/lib/ldap\"\n{}{global}\n\ndatabase mdb\nsuffix \"{SUFFIX}\"\nrootdn \"{ADMIN}\"\n\
-         rootpw @HASH@\ndirectory \"@SITE@/mdb\"\ndbnosync\n{database}\n",
+        "{schema}modulepath \"@ROOT@/usr/lib/ldap\"\n{}{global}\n\ndatabase mdb\nsuffix \"{SUFFIX}\"\n\
+         rootdn \"{ADMIN}\"\nrootpw @HASH@\ndirectory \"@SITE@/mdb\"\ndbnosync\n{database}\n",
         modules.concat()
     )
 }

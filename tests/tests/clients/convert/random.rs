@@ -11,15 +11,17 @@ use super::survey::survey;
 // `%` stands for the suffix.
 const PLACES: &str = "* * * * dn.subtree=% dn.base=% dn.children=% dn.subtree=ou=people,% dn.children=ou=people,% \
     dn.one=ou=people,% dn.base=ou=people,% dn.sub=ou=contractors,ou=people,% dn.subtree=ou=groups,% dn.base= \
-    dn.subtree=ou=services,% dn.exact=uid=ada,ou=people,% dn.regex=^uid=([^,]+),ou=people,%$ dn.regex=^(.+,)?ou=groups,%$ \
-    dn.regex=ou=services filter=(employeeType=temp) filter=(objectClass=person) filter=(!(uid=bob))";
+    dn.subtree=ou=services,% dn.exact=uid=ada,ou=people,% dn.regex=^uid=([^,]+),ou=people,%$ \
+    dn.regex=^(.+,)?ou=groups,%$ dn.regex=ou=services dn.regex=.*,ou=people,% filter=(employeeType=temp) \
+    filter=(objectClass=person) filter=(!(uid=bob))";
 const ATTRIBUTES: &str = "userPassword mail,mobile entry children entry,children member name sn,entry uid @person \
     !person objectClass,entry,uid,sn description;lang-en mail|val=ada@example.com name,entry shadowAccount";
-const CLIENTS: &str = "* * * users users users anonymous self self dn=uid=ada,ou=people,% dn.exact=uid=wiki,ou=services,% \
-    dn.subtree=ou=people,% dn.children=ou=contractors,ou=people,% dn.one=ou=people,% dn.regex=^uid=.*b.*$$ \
-    group=cn=admins,ou=groups,% group=cn=staff,ou=groups,% group/groupOfNames/member=cn=helpdesk,ou=groups,% \
-    dnattr=manager dnattr=owner dnattr=member self|group=cn=admins,ou=groups,% users|ssf=64 peername.ip=127.0.0.1 \
-    users|peername.ip=10.0.0.1 set=user/employeeType&[temp] self.level{-1} dn.subtree=ou=people,%|dnattr=manager";
+const CLIENTS: &str = "* * * users users users anonymous self self dn=uid=ada,ou=people,% \
+    dn.exact=uid=wiki,ou=services,% dn.subtree=ou=people,% dn.children=ou=contractors,ou=people,% dn.one=ou=people,% \
+    dn.regex=^uid=.*b.*$$ group=cn=admins,ou=groups,% group=cn=staff,ou=groups,% \
+    group/groupOfNames/member=cn=helpdesk,ou=groups,% dnattr=manager dnattr=owner dnattr=member \
+    self|group=cn=admins,ou=groups,% users|ssf=64 peername.ip=127.0.0.1 users|peername.ip=10.0.0.1 \
+    set=user/employeeType&[temp] self.level{-1} dn.regex=ou=people,% dn.subtree=ou=people,%|dnattr=manager";
 const ACCESS: &str = "none none auth search read read read read write write write write manage add delete selfwrite \
     =rsc =wx =az +r +w +sc +0 -r -w -a";
 const CONTROLS: &str = "stop stop stop stop stop stop break break continue";

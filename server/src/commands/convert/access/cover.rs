@@ -38,8 +38,8 @@ impl<'a> Cover<'a> {
                 let fits = |&other: &usize| other == class || other > class && !facts.can_hold(forbidden[other], &case);
                 let sharing: BTreeSet<_> = classes().filter(fits).collect();
                 for &other in &sharing {
-                    served[other] = facts.or(served[other], facts.of_case(&case));
-                    allowed[other] = facts.or(allowed[other], facts.of_case(&widened));
+                    served[other] = facts.choose(facts.of_case(&case), possible, served[other]);
+                    allowed[other] = facts.choose(facts.of_case(&widened), possible, allowed[other]);
                 }
                 cover.add(false, widened, sharing);
             }
@@ -103,7 +103,8 @@ impl<'a> Cover<'a> {
         for at in (0..cases.len()).rev() {
             let case = cases.remove(at);
             let own = facts.and(needed, facts.of_case(&case));
-            if cases.iter().fold(own, |own, other| facts.but(own, facts.of_case(other))) != NEVER {
+            let overlapping = cases.iter().filter(|other| facts.can_hold(own, other));
+            if overlapping.fold(own, |own, other| facts.but(own, facts.of_case(other))) != NEVER {
                 cases.insert(at, case);
             }
         }

@@ -71,7 +71,13 @@ impl Facts {
 
     fn add(&self, fact: Fact, about: About, origin: &Origin) -> Variable {
         let mut list = self.list.borrow_mut();
-        let variable = list.len().min(MAX_FACTS) as Variable + if about == About::Entry { 0 } else { FIRST_OF_CLIENT };
+        // A subtree and its top are tested side by side, or a diagram would have to carry one until the other.
+        let twin = list.iter().find(|(_, (other, _))| match (&fact, other) {
+            (Fact::Subtree(one), Fact::Entry(other)) | (Fact::Entry(one), Fact::Subtree(other)) => one == other,
+            _ => false,
+        });
+        let next = 2 * list.len().min(MAX_FACTS) as Variable + if about == About::Entry { 0 } else { FIRST_OF_CLIENT };
+        let variable = twin.map_or(next, |(twin, _)| twin + 1);
         list.insert(variable, (fact, origin.clone()));
         variable
     }
@@ -101,6 +107,10 @@ impl Facts {
             self.or(self.not(self.variable(variable)), self.of_case(&follows.collect::<Vec<_>>()))
         }))
     }
+}
+
+pub fn is_about_client(variable: Variable) -> bool {
+    variable >= FIRST_OF_CLIENT
 }
 
 impl Deref for Facts {

@@ -86,9 +86,13 @@ pub fn convert(original: &Original<'_>, context: Context) -> Result<Access> {
 
     let mut tables = tables::join(tables);
     tables.sort_by_key(|table| table.denies);
-    if tables.len() > MAX_TABLES {
-        let text = format!("the access rules come to {} tables, and a node takes {MAX_TABLES}", tables.len());
-        return Err(head.fault(format_args!("{text}; join some by a group, in a copy of the config")));
+    while tables.len() > MAX_TABLES {
+        let full = format!("a node takes {MAX_TABLES} access tables");
+        let last = tables.iter().rposition(|table| !table.denies);
+        let last = last
+            .ok_or_else(|| head.fault(format_args!("{full}; join some rules by a group, in a copy of the config")))?;
+        let dropped = tables.remove(last).to_toml().into_inline_table();
+        original.notes.lost(head, format_args!("{full}, so there is no room for {dropped}"));
     }
     if tables.is_empty() {
         tables.push(Table::refusing("anyone".into()));

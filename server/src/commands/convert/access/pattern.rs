@@ -62,6 +62,12 @@ impl Pattern {
     }
 }
 
+/// The DNs that an expression with no anchor at its end surely matches. It matches others too.
+pub fn surely_matched(schema: &Schema, style: &str, text: &str) -> Option<Pattern> {
+    let anchored = if literal(schema, text).is_some() { format!("(^|,){text}$") } else { format!("{text}$") };
+    Pattern::of_regex(schema, &anchored).filter(|pattern| style == "regex" && pattern.is_exact)
+}
+
 pub fn matches_all(style: &str, text: &str) -> bool {
     style == "regex" && ["*", ".*", ".*$", "^.*", "^.*$", ".*$$", "^.*$$"].contains(&text)
 }

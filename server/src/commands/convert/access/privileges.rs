@@ -1,7 +1,9 @@
 //! slapd's own decision, as a condition: the first rule that fits, its first clause that fits, and what that says.
 
+use std::cell::OnceCell;
+
 use super::classes::Fit;
-use super::facts::{About, Fact, Facts};
+use super::facts::{self, About, Fact, Facts};
 use super::logic::{ALWAYS, Condition, NEVER};
 use super::parse::{AUTH, Acl, Clause, Control, READING};
 use super::terms::{Side, Terms};
@@ -10,6 +12,7 @@ use super::terms::{Side, Terms};
 pub struct Privileges<'a> {
     facts: &'a Facts,
     rules: Vec<Rule<'a>>,
+    possible_entries: OnceCell<Condition>,
 }
 
 struct Rule<'a> {
@@ -41,13 +44,15 @@ impl<'a> Privileges<'a> {
                 clauses: acl.clauses.iter().map(clause).collect(),
             }
         };
-        Self { facts, rules: acls.iter().map(rule).collect() }
+        Self { facts, rules: acls.iter().map(rule).collect(), possible_entries: OnceCell::new() }
     }
 
     /// Where slapd gives all of `wanted` on what the rules fit in this way. It is false outside `possible`.
     pub fn granted(&self, fits: &[Fit], wanted: u8, possible: Condition) -> Condition {
         let each = (0..8).map(|at| 1 << at).filter(|privilege| wanted & privilege != 0);
-        self.facts.all(each.map(|privilege| self.granted_one(fits, privilege, possible)))
+        // Ruling out impossible entries at each step keeps the steps small. The rest can wait for the end.
+        let entries = *self.possible_entries.get_or_init(|| self.facts.somehow(possible, &facts::is_about_client));
+        self.facts.and(self.facts.all(each.map(|privilege| self.granted_one(fits, privilege, entries))), possible)
     }
 
     /// Works from the last rule to the first. Each pair is the outcome without and with the privilege held so far.

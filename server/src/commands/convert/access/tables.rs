@@ -111,7 +111,16 @@ pub fn subject(fact: &Fact) -> Option<String> {
 }
 
 /// Joins first the rights of like tables, and then their clients.
-pub fn join(tables: Vec<Table>) -> Vec<Table> {
+pub fn join(mut tables: Vec<Table>) -> Vec<Table> {
+    // Secrets that are named beside the star mean nothing to a delete, which can so share the table of an add.
+    let adds: Vec<_> = tables.iter().filter(|it| it.rights == [Right::Add] && it.except.is_empty()).cloned().collect();
+    for add in adds.into_iter().filter(|add| add.attributes.first().is_some_and(|first| first == "*")) {
+        let delete = Table { rights: vec![Right::Delete], attributes: Vec::new(), ..add.clone() };
+        tables
+            .iter_mut()
+            .filter(|table| **table == delete)
+            .for_each(|table| table.attributes.clone_from(&add.attributes));
+    }
     join_by(join_by(tables, |table| &mut table.rights), |table| &mut table.who)
 }
 

@@ -60,7 +60,12 @@ impl<'a> Terms<'a> {
                     let place = self.place(&scope, &dn, side, origin, &|| unknown(why));
                     if is_exact { place } else { self.facts.and(place, unknown("")) }
                 }
-                _ => unknown(""),
+                _ => {
+                    let surely = pattern::surely_matched(self.original.schema, &term.style, &term.value);
+                    let surely =
+                        surely.map_or(NEVER, |it| self.place(&it.scope, &it.dn, side, origin, &|| unknown("")));
+                    self.facts.or(surely, unknown(""))
+                }
             },
             ("filter", _) if term.value.trim_matches(['(', ')']).eq_ignore_ascii_case("objectClass=*") => ALWAYS,
             ("filter", Side::Parent) => unknown(" on an entry's parent"),
@@ -176,7 +181,10 @@ impl<'a> Terms<'a> {
             ("dn", style, _) => match Pattern::parse(schema, style, &term.value) {
                 Some(pattern) if !pattern.dn.is_root() => self.clients(&pattern, term, origin, &|| unknown("")),
                 Some(Pattern { scope: Scope::Base, .. }) => facts.not(bound),
-                _ => unknown(""),
+                _ => match pattern::surely_matched(schema, style, &term.value) {
+                    Some(surely) => facts.or(self.clients(&surely, term, origin, &|| unknown("")), some_user("")),
+                    None => unknown(""),
+                },
             },
             ("group", ..) => self.group(term, origin),
             ("peername", "ip" | "ipv6", _) => match network(&term.value) {
