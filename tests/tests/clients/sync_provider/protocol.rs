@@ -76,6 +76,12 @@ fn a_cookie_holds_only_for_its_own_search() {
     let cookie = first.lines().find_map(|line| line.strip_prefix("# cookie: ")).unwrap();
     let added = [&first, &poll(cookie, "(uid=*)"), &poll(cookie, "(sn=*)")].map(|text| text.matches(" added").count());
     assert_eq!(added, [3, 0, 3]);
+
+    // A client that loses its connection during a reload is left with a cookie that brings another.
+    let reload = poll(cookie, "(sn=*)");
+    assert!(reload.find("# cookie: ") < reload.find(" added"));
+    let interim = reload.lines().find_map(|line| line.strip_prefix("# cookie: ")).unwrap();
+    assert_eq!(poll(interim, "(sn=*)").matches(" added").count(), 3);
 }
 
 #[test]

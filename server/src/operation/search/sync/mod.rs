@@ -1,8 +1,8 @@
 //! Content synchronization (RFC 4533): a search that goes on from a cookie, and may never end.
 //!
 //! It runs in rounds. A round learns from the store's stream which entries may have changed, puts those through the
-//! ordinary search, and sends them as they are now. Only then does the cookie move. An entry that changes during a round
-//! is in the next one, so no snapshot outlives a slice, and nothing queues for a slow client.
+//! ordinary search, and sends them as they are now. Only then does the cookie move. An entry that changes during a
+//! round is in the next one, so no snapshot outlives a slice, and nothing queues for a slow client.
 
 mod content;
 mod cookie;
@@ -196,7 +196,7 @@ impl Feed {
         loop {
             let flow = match self.steps.pop_front() {
                 Some(step) => self.take(step, &snapshot, &mut pace, out)?,
-                None => self.begin_round(&snapshot)?,
+                None => self.begin_round(&snapshot, out)?,
             };
             if !matches!(flow, Flow::Next) {
                 return self.charge().map(|()| flow);

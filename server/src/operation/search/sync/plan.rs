@@ -9,7 +9,7 @@ use super::replica::Care;
 use super::steps::{Purpose, Step};
 use super::{Feed, Flow};
 use crate::operation::Result;
-use crate::protocol::sync::Phase;
+use crate::protocol::sync::{Info, Phase};
 
 /// More rows or entries than this are worked through while another thread serves the other connections.
 const FEW: u64 = 1024;
@@ -39,7 +39,7 @@ impl Round {
 }
 
 impl Feed {
-    pub(super) fn begin_round(&mut self, snapshot: &Snapshot<'_>) -> Result<Flow> {
+    pub(super) fn begin_round(&mut self, snapshot: &Snapshot<'_>, out: &mut Vec<u8>) -> Result<Flow> {
         let (end, is_refresh) = (snapshot.stream_end()?, self.refresh.is_some());
         if !is_refresh && self.position == Some(end) && !self.is_stale {
             return Ok(Flow::Wait);
@@ -69,8 +69,9 @@ impl Feed {
         let has_news = std::mem::take(&mut self.is_stale) || changed.is_none();
         self.round = Round { end: Some(end), changed, is_narrow, names_present, care, has_news, ..Round::default() };
         if is_refresh && self.round.changed.is_none() && self.round.care.is_none() {
+            // Its old cookie may still hold at another node, but not for a copy that this reload has begun to change.
+            if has_copy { self.tell_cookie(snapshot, out) } else { self.advance_cookie(snapshot) }?;
             // All the content in one pass, each entry its own proof of presence.
-            self.advance_cookie(snapshot)?;
             self.steps.extend([Step::Search(Purpose::Send, None), Step::Finish(Phase::Present)]);
         } else {
             self.steps.extend([Step::Search(Purpose::Examine, examined), Step::Decide]);
@@ -133,6 +134,13 @@ impl Feed {
             self.told_number = number;
         }
         Ok(is_told)
+    }
+
+    /// Sends a cookie that covers every stamp so far, and leaves the client where it stood.
+    pub(super) fn tell_cookie(&mut self, snapshot: &Snapshot<'_>, out: &mut Vec<u8>) -> Result<()> {
+        self.advance_cookie(snapshot)?;
+        Info::NewCookie(&self.cookies.text()).write(out, self.id);
+        Ok(())
     }
 
     pub(super) fn advance_cookie(&mut self, snapshot: &Snapshot<'_>) -> Result<()> {

@@ -18,7 +18,7 @@ use super::cookie::Cookies;
 use super::plan::aside;
 use super::steps::{Purpose, Step};
 use crate::operation::Result;
-use crate::protocol::sync::{Info, Phase};
+use crate::protocol::sync::Phase;
 
 /// The replica's tree is not known, so it may come to a parent before its children. Each further pass mends that for
 /// one level. What they leave is glue, which no search shows.
@@ -138,13 +138,6 @@ impl Feed {
             steps.extend([send, Step::Cover, Step::Name(Phase::Delete, stand_ins)]);
         }
         steps.into_iter().rev().for_each(|step| self.steps.push_front(step));
-        Ok(())
-    }
-
-    /// Sends a cookie that covers every stamp so far, and leaves the client where it stood.
-    pub(super) fn tell_cookie(&mut self, snapshot: &Snapshot<'_>, out: &mut Vec<u8>) -> Result<()> {
-        self.advance_cookie(snapshot)?;
-        Info::NewCookie(&self.cookies.text()).write(out, self.id);
         Ok(())
     }
 }
