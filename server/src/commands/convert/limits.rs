@@ -97,8 +97,8 @@ pub fn convert(original: &Original<'_>, draft: &mut Draft) -> Result<()> {
 fn connections(original: &Original<'_>, draft: &mut Draft) -> Result<()> {
     let number = |name| original.last(name).map(Directive::number).transpose();
     for (name, key) in [("idletimeout", "idle_time"), ("writetimeout", "stall_time")] {
-        if let Some(seconds) = number(name)? {
-            draft.set("limits", key, duration(if seconds == 0 { NONE } else { seconds }));
+        if let Some(seconds) = number(name)?.filter(|&seconds| seconds > 0) {
+            draft.set("limits", key, duration(seconds));
         }
     }
     let bytes = |name| Ok(number(name)?.map(|bytes| count(bytes.clamp(1 << 10, 1 << 30))));

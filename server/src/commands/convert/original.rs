@@ -17,6 +17,8 @@ const TUNING: &str = "pidfile argsfile module threads toolthreads threadqueues l
     maxderefdepth syncprov sp syncusesubentry reverselookup tlsdhparamfile tlsrandfile localssf passwordhash \
     passwordcryptsaltformat ppolicyhashcleartext ppolicyuselockout ppolicyforwardupdates memberofrefint memberofdn \
     refintmodifiersname updateref";
+/// Values that leave a feature as it is with no line. `slaptest -F` writes them all out.
+const DEFAULTS: [&str; 6] = ["false", "off", "none", "lang-", "cn=Subschema", "noplain,noanonymous"];
 const OUT_OF_SERVICE: [&str; 2] = ["hidden", "disabled"];
 
 pub struct Original<'a> {
@@ -133,7 +135,7 @@ impl<'a> Original<'a> {
         }
         for directive in self.slapd.global.iter().chain(&self.database.directives).filter(|it| !it.is_taken()) {
             let Directive { origin, keyword, name, .. } = directive;
-            let is_off = OUT_OF_SERVICE.contains(&name.as_str()) && !directive.is_on();
+            let is_off = DEFAULTS.iter().any(|value| directive.is(value));
             if is_off || TUNING.split(' ').any(|start| name.starts_with(start)) {
                 notes.unneeded(origin, format_args!("`{keyword}`"));
             } else if ["constraint", "ditcontentrule", "tlsciphersuite", "saslsecprops"]
