@@ -19,11 +19,15 @@ impl Pace {
         Self { started: Instant::now(), full_bytes: out.len() + SLICE_BYTES, steps: 0 }
     }
 
+    #[inline]
+    pub fn is_full(&self, out: &[u8]) -> bool {
+        out.len() >= self.full_bytes
+    }
+
     /// To be asked after each candidate.
     #[inline]
     pub fn is_spent(&mut self, out: &[u8]) -> bool {
         self.steps += 1;
-        out.len() >= self.full_bytes
-            || self.steps.is_multiple_of(STEPS_PER_CLOCK_READ) && self.started.elapsed() >= SLICE_TIME
+        self.is_full(out) || self.steps.is_multiple_of(STEPS_PER_CLOCK_READ) && self.started.elapsed() >= SLICE_TIME
     }
 }

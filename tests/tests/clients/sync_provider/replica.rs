@@ -13,11 +13,16 @@ pub(crate) struct Replica(pub(crate) Node);
 impl Replica {
     /// `options` come last in its `syncrepl` line, and so can name another account, base or filter.
     pub(crate) fn start(provider_url: &str, options: &str) -> Self {
-        let mut node = Node::new(Server::Slapd, 99, &Authority::generate(), &env::temp_dir());
-        node.configure(|settings| settings.first_lines.push("moduleload ppolicy".into()));
-        let mut replica = Self(node);
+        let mut replica = Self::stopped();
         replica.follow(provider_url, options);
         replica
+    }
+
+    /// Empty, and with no provider yet.
+    pub(crate) fn stopped() -> Self {
+        let mut node = Node::new(Server::Slapd, 99, &Authority::generate(), &env::temp_dir());
+        node.configure(|settings| settings.first_lines.push("moduleload ppolicy".into()));
+        Self(node)
     }
 
     /// Restarts it with this provider, and with the entries and the cookie that it has.

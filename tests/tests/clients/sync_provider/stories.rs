@@ -3,7 +3,9 @@
 use dirmesh_tests::code::SUCCESS;
 use dirmesh_tests::entry::{self, group, person, person_dn, person_under, unit};
 use dirmesh_tests::request::Change;
-use dirmesh_tests::{Authority, Cluster, GROUPS, Node, PEOPLE, Proxy, SUFFIX, Scope, Server, wait_for, wait_until};
+use dirmesh_tests::{
+    Authority, Cluster, Entry, GROUPS, Node, PEOPLE, Proxy, SUFFIX, Scope, Server, wait_for, wait_until,
+};
 
 use super::mirror::Mirror;
 use super::replica::{PERSISTING, POLLING, Replica};
@@ -223,6 +225,21 @@ fn a_replica_of_part_of_the_tree_gets_entries_whose_parents_it_lacks() {
     assert_eq!(node.admin().rename(&person_dn("ada"), "uid=ada", Some(GROUPS)), SUCCESS);
     rename(&node, &[("ou=lab,ou=people", "ou=works")]);
     await_copy();
+}
+
+#[test]
+fn a_replica_that_has_entries_but_no_cookie_is_put_right() {
+    let node = Node::single();
+    staff(&node);
+    let mut replica = Replica::stopped();
+    replica.0.import(&node.admin().directory().unwrap().into_iter().map(stamped_long_ago).collect::<Vec<_>>());
+    swap_names(&node);
+    replica.follow(&node.url(), PERSISTING);
+    replica.await_copy_of(&node);
+}
+
+fn stamped_long_ago(entry: Entry) -> Entry {
+    entry.with("entryCSN", "20200101000000.000000Z#000000#fff#000001")
 }
 
 #[test]

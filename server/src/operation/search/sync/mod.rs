@@ -193,6 +193,7 @@ impl Feed {
         let setup = self.alarm.setups.borrow_and_update().clone();
         let snapshot = node.store.snapshot()?;
         self.is_stale |= self.outlook.renew(&setup, &snapshot)?;
+        self.note_late_moves(&snapshot)?;
         loop {
             let flow = match self.steps.pop_front() {
                 Some(step) => self.take(step, &snapshot, &mut pace, out)?,

@@ -13,6 +13,7 @@ use crate::protocol::sync::{Info, Phase};
 
 /// More rows or entries than this are worked through while another thread serves the other connections.
 const FEW: u64 = 1024;
+const SHORT: u64 = 256;
 
 #[derive(Default)]
 pub(super) struct Round {
@@ -26,12 +27,17 @@ pub(super) struct Round {
     pub found: Content,
     /// The refresh names the entries that remain, since those that have gone are unknown or may be hidden.
     pub names_present: bool,
-    /// Present for a slapd that has entries already.
+    /// Present for slapd.
     pub care: Option<Care>,
     pub has_news: bool,
 }
 
 impl Round {
+    /// Such a round does not pause for time, so that slapd gets a tree as it was at one moment.
+    pub fn is_short(&self) -> bool {
+        self.care.is_some() && self.is_narrow && self.changed.as_ref().is_some_and(|ids| ids.len() <= SHORT)
+    }
+
     pub fn size_bytes(&self) -> usize {
         let care = self.care.as_ref().map_or(0, Care::size_bytes);
         self.changed.as_ref().map_or(0, Ids::serialized_size) + self.found.size_bytes() + care
@@ -47,7 +53,7 @@ impl Feed {
         let is_quiet = self.position == Some(end);
         // Without `held`, nothing tells which entries a nonlocal filter has let in since the cookie.
         let is_lost = self.is_stale || is_refresh && self.outlook.is_nonlocal && !is_quiet;
-        let window = if is_lost { None } else { self.read_window(snapshot, end)? };
+        let window = if is_lost { None } else { self.read_window(snapshot, self.position)? };
         let names_present = is_refresh
             && window.as_ref().is_none_or(|window| window.lost_glue || self.outlook.actor.is_screened() && !is_quiet);
         if let Some(refresh) = &mut self.refresh {
@@ -61,8 +67,7 @@ impl Feed {
         }
 
         let has_copy = self.cookies.has_any();
-        let care =
-            (self.cookies.is_replica() && has_copy).then(|| Care::new(window.as_ref(), is_refresh, &self.cookies));
+        let care = self.cookies.is_replica().then(|| Care::new(window.as_ref(), end, is_refresh, &self.cookies));
         let changed = window.map(|window| window.changed);
         let is_narrow = changed.is_some() && (is_quiet || !self.outlook.is_nonlocal);
         let examined = changed.as_ref().filter(|_| is_narrow).map(|ids| ids.iter().collect());
@@ -79,9 +84,9 @@ impl Feed {
         Ok(Flow::Next)
     }
 
-    fn read_window(&self, snapshot: &Snapshot<'_>, end: Position) -> Result<Option<Window>> {
-        let Some(since) = self.position else { return Ok(None) };
-        let is_long = end.number.saturating_sub(since.number) > FEW;
+    pub(super) fn read_window(&self, snapshot: &Snapshot<'_>, since: Option<Position>) -> Result<Option<Window>> {
+        let Some(since) = since else { return Ok(None) };
+        let is_long = snapshot.stream_end()?.number.saturating_sub(since.number) > FEW;
         let Some(mut window) = aside(is_long, || snapshot.window_since(since))? else { return Ok(None) };
         aside(is_long || window.reaches_far(), || window.widen(snapshot, self.outlook.groups_may_hide))?;
         Ok(Some(window))
@@ -98,7 +103,12 @@ impl Feed {
             Some(changed) if round.is_narrow => self.held.among(changed),
             _ => self.held.clone(),
         };
-        let gone = gone.without(&found);
+        let mut gone = gone.without(&found);
+        if let Some(care) = round.care.as_ref().filter(|_| round.is_narrow) {
+            // They go in the next round, together with the children that have left them.
+            let late = gone.among(&care.moved_late);
+            gone = gone.without(&late);
+        }
         self.held = std::mem::take(&mut self.held).without(&gone);
         let news = match &round.changed {
             Some(changed) if !round.is_narrow => found.among(changed).with(&found.without(&self.held)),
@@ -106,9 +116,9 @@ impl Feed {
         };
         round.has_news |= !gone.is_empty() || !news.is_empty();
         let ids = news.ids();
-        let send = Step::Search(Purpose::Send, Some(aside(ids.len() > FEW, || snapshot.parents_first(&ids))?));
+        let order = aside(ids.len() > FEW, || snapshot.parents_first(&ids))?;
         if round.care.is_some() {
-            return self.decide_for_replica(snapshot, send, &news, gone, out);
+            return self.decide_for_replica(snapshot, order, &news, gone, out);
         }
         let (phase, named) = match round.names_present {
             true => (Phase::Present, self.held.clone().without(&news)),
@@ -117,7 +127,7 @@ impl Feed {
         if self.refresh.is_some() {
             self.advance_cookie(snapshot)?;
         }
-        self.steps.extend([Step::Name(phase, named), send, Step::Finish(phase)]);
+        self.steps.extend([Step::Name(phase, named), Step::Search(Purpose::Send, Some(order)), Step::Finish(phase)]);
         Ok(())
     }
 

@@ -9,7 +9,7 @@
 //! - Deletes come last, when the children that outlive their parents have left them.
 
 use replication::Uuid;
-use storage::stream::{Ids, Window};
+use storage::stream::{Ids, Position, Window};
 use storage::{Entry, Snapshot};
 
 use super::Feed;
@@ -34,6 +34,9 @@ pub(super) struct Care {
     /// Those that it may have as parents, although they are none now.
     bereft: Ids,
     stand_ins: Content,
+    /// Those of `moved` that moved only after the round began, and up to where that is known.
+    pub moved_late: Ids,
+    seen: Position,
 }
 
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -47,7 +50,7 @@ enum Suspicion {
 }
 
 impl Care {
-    pub fn new(window: Option<&Window>, is_refresh: bool, cookies: &Cookies) -> Self {
+    pub fn new(window: Option<&Window>, end: Position, is_refresh: bool, cookies: &Cookies) -> Self {
         let (suspicion, moved, bereft) = match window {
             // A lone rename meets nothing, and moves a subtree at one stroke. If it fails, a refresh comes next.
             Some(window) if !is_refresh && !window.is_tangled => (Suspicion::Known, Ids::new(), window.bereft.clone()),
@@ -55,7 +58,7 @@ impl Care {
             None if cookies.is_unsettled() => (Suspicion::All, Ids::new(), Ids::new()),
             None => (Suspicion::Renamed, Ids::new(), Ids::new()),
         };
-        Self { suspicion, moved, bereft, stand_ins: Content::default() }
+        Self { suspicion, moved, bereft, stand_ins: Content::default(), moved_late: Ids::new(), seen: end }
     }
 
     pub fn examine(&mut self, entry: &Entry<'_>) -> storage::Result<()> {
@@ -74,13 +77,24 @@ impl Feed {
     pub(super) fn decide_for_replica(
         &mut self,
         snapshot: &Snapshot<'_>,
-        send: Step,
+        order: Vec<u32>,
         news: &Content,
         gone: Content,
         out: &mut Vec<u8>,
     ) -> Result<()> {
         if let Some(care) = self.round.care.as_mut().filter(|care| care.suspicion == Suspicion::Renamed) {
             care.moved |= aside(true, || snapshot.below(&care.moved))?;
+        }
+        if !self.cookies.has_any() {
+            // It may have entries all the same: slapd can lose its cookie, and has none until its first load is whole.
+            // To keep one it needs its suffix entry, which it makes for whatever comes first.
+            self.advance_cookie(snapshot)?;
+            let Some(&top) = order.first() else {
+                self.steps.push_back(Step::Finish(Phase::Present));
+                return Ok(());
+            };
+            self.round.care.iter_mut().for_each(|care| care.moved -= Ids::from([top]));
+            self.steps.push_back(Step::Search(Purpose::Send, Some(vec![top])));
         }
         if self.round.names_present {
             // First, so that what has gone is out of the way of what takes its DN.
@@ -89,7 +103,23 @@ impl Feed {
         } else if self.refresh.is_some() && self.round.has_news {
             self.tell_cookie(snapshot, out)?;
         }
-        self.steps.extend([send, Step::Withdraw(gone), Step::Finish(Phase::Delete)]);
+        self.steps.extend([
+            Step::Search(Purpose::Send, Some(order)),
+            Step::Withdraw(gone),
+            Step::Finish(Phase::Delete),
+        ]);
+        Ok(())
+    }
+
+    /// Entries are sent as they are now, so one that has moved since the round began needs the same care.
+    pub(super) fn note_late_moves(&mut self, snapshot: &Snapshot<'_>) -> Result<()> {
+        let window = self.read_window(snapshot, self.round.care.as_ref().map(|care| care.seen))?;
+        if let (Some(window), Some(care)) = (window, &mut self.round.care) {
+            care.moved_late |= &window.moved - &care.moved;
+            care.moved |= window.moved;
+            care.bereft |= window.bereft;
+            care.seen = snapshot.stream_end()?;
+        }
         Ok(())
     }
 

@@ -73,7 +73,8 @@ impl Feed {
                 matches.identity = self.outlook.actor.clone();
                 let flow = matches.visit(snapshot, |found| {
                     self.visit(purpose, snapshot, found, out)?;
-                    Ok(if pace.is_spent(out) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+                    let pause = if self.round.is_short() { pace.is_full(out) } else { pace.is_spent(out) };
+                    Ok(if pause { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
                 })?;
                 if flow.is_break() {
                     self.steps.push_front(Step::Searching(purpose, matches));
