@@ -13,6 +13,7 @@ mod full_disk;
 mod host;
 mod ldap_utils;
 mod libraries;
+mod migration;
 mod monitoring;
 mod office;
 mod sync_provider;
