@@ -23,7 +23,7 @@ pub(crate) enum Event {
     /// It began to show at a DN.
     Came(Id),
     /// It ceased to show at its DN.
-    Left { id: Id, above: Id, was_glue: bool },
+    Left { id: Id, above: Id, was_glue: bool, was_shared: bool },
     /// All below it have new DNs.
     Carried(Id),
 }
@@ -61,7 +61,7 @@ impl Transaction<'_> {
 
     pub(crate) fn tell_role(&self, id: Id, old: Node, role: Role) {
         if old.role != role && old.role.is_shown() {
-            self.tell(Event::Left { id, above: old.above, was_glue: old.role == Role::Glue });
+            self.tell(Event::Left { id, above: old.above, was_glue: old.role == Role::Glue, was_shared: old.shared });
         }
         if old.role != role && role.is_shown() {
             self.tell(Event::Came(id));

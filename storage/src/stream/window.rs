@@ -18,8 +18,11 @@ pub struct Window {
     pub bereft: Ids,
     /// Some glue has gone, and with it the only trace of its UUID.
     pub lost_glue: bool,
-    /// More than one record has left a DN of its own accord, so one may have taken another's. Or one has left glue.
+    /// More has happened to the tree than one plain rename or delete: several records have left their DNs, or glue or
+    /// a shared DN had a part in it.
     pub is_tangled: bool,
+    /// Those of `moved` that did so of their own accord, and not with an ancestor.
+    pub departed: Ids,
     came: Ids,
     carried: Ids,
 }
@@ -62,9 +65,11 @@ impl Window {
             Event::Changed(id) => self.changed.insert(id),
             Event::Came(id) => self.came.insert(id),
             Event::Carried(id) => self.carried.insert(id),
-            Event::Left { id, above, was_glue } => {
+            Event::Left { id, above, was_glue, was_shared } => {
+                self.is_tangled |= was_shared;
                 self.lost_glue |= was_glue;
                 self.bereft.insert(above);
+                self.departed.insert(id);
                 self.moved.insert(id)
             }
         };
@@ -82,11 +87,12 @@ impl Window {
     pub fn widen(&mut self, snapshot: &Snapshot<'_>, groups_may_hide: bool) -> Result<()> {
         let glue =
             if self.moved.is_empty() && self.carried.is_empty() { Ids::new() } else { snapshot.marked(Mark::Glue)? };
-        self.is_tangled = (&self.moved | &self.carried).len() > 1 || !self.bereft.is_disjoint(&glue);
+        self.is_tangled |= (&self.moved | &self.carried).len() > 1 || !self.bereft.is_disjoint(&glue);
         if !self.carried.is_empty() {
             self.moved |= snapshot.below(&self.carried)?;
             self.lost_glue |= !self.moved.is_disjoint(&glue);
         }
+        self.is_tangled |= self.lost_glue;
         let renamed = &self.moved | &self.came;
         for group in if groups_may_hide { &renamed | &self.changed } else { renamed.clone() } {
             snapshot.add_members(group, &mut self.changed)?;

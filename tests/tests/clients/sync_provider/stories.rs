@@ -84,6 +84,9 @@ fn clients_follow_memberships_and_subtree_renames() {
     assert_eq!(admin.delete(&bob), SUCCESS);
     clients.await_copies_of(&node);
     assert_eq!(clients.persisting.0.anonymous().bind(&ada, "new"), SUCCESS);
+    // This one keeps the value of its old RDN.
+    assert_eq!(admin.ldap().modifydn(&ada, "cn=Person ada", false, None).unwrap().rc, 0);
+    clients.await_copies_of(&node);
     for names in [("ou=people", "ou=folk"), ("ou=groups", "ou=teams")] {
         rename(&node, &[names]);
         clients.await_copies_of(&node);

@@ -18,7 +18,8 @@ use super::cookie::Cookies;
 use super::plan::aside;
 use super::steps::{Purpose, Step};
 use crate::operation::Result;
-use crate::protocol::sync::Phase;
+use crate::protocol::sync::{Phase, State};
+use crate::protocol::{Scope, response};
 
 /// The replica's tree is not known, so it may come to a parent before its children. Each further pass mends that for
 /// one level. What they leave is glue, which no search shows.
@@ -34,6 +35,8 @@ pub(super) struct Care {
     /// Those that it may have as parents, although they are none now.
     bereft: Ids,
     stand_ins: Content,
+    /// The one that is sent as a rename.
+    renamed: Option<u32>,
     /// Those of `moved` that moved only after the round began, and up to where that is known.
     pub moved_late: Ids,
     seen: Position,
@@ -58,7 +61,8 @@ impl Care {
             None if cookies.is_unsettled() => (Suspicion::All, Ids::new(), Ids::new()),
             None => (Suspicion::Renamed, Ids::new(), Ids::new()),
         };
-        Self { suspicion, moved, bereft, stand_ins: Content::default(), moved_late: Ids::new(), seen: end }
+        let renamed = window.and_then(|window| window.departed.min()).filter(|_| moved.is_empty());
+        Self { renamed, suspicion, moved, bereft, stand_ins: Content::default(), moved_late: Ids::new(), seen: end }
     }
 
     pub fn examine(&mut self, entry: &Entry<'_>) -> storage::Result<()> {
@@ -77,7 +81,7 @@ impl Feed {
     pub(super) fn decide_for_replica(
         &mut self,
         snapshot: &Snapshot<'_>,
-        order: Vec<u32>,
+        mut order: Vec<u32>,
         news: &Content,
         gone: Content,
         out: &mut Vec<u8>,
@@ -96,6 +100,8 @@ impl Feed {
             self.round.care.iter_mut().for_each(|care| care.moved -= Ids::from([top]));
             self.steps.push_back(Step::Search(Purpose::Send, Some(vec![top])));
         }
+        // A rename can cost slapd's copy the value of its old RDN, which sending the entry again puts back.
+        order.extend(self.round.care.as_ref().and_then(|care| care.renamed).filter(|&id| news.records.contains(id)));
         if self.round.names_present {
             // First, so that what has gone is out of the way of what takes its DN.
             self.held = std::mem::take(&mut self.held).with(news);
@@ -143,10 +149,14 @@ impl Feed {
     }
 
     /// Deletes what has gone and the old copies of moved parents, and then gives those their own UUIDs.
-    pub(super) fn withdraw(&mut self, snapshot: &Snapshot<'_>, gone: Content) -> Result<()> {
-        let Some(Care { stand_ins, moved, bereft, .. }) = self.round.care.take() else { return Ok(()) };
+    pub(super) fn withdraw(&mut self, snapshot: &Snapshot<'_>, gone: Content, out: &mut Vec<u8>) -> Result<()> {
+        let Some(Care { stand_ins, moved, bereft, suspicion, .. }) = self.round.care.take() else { return Ok(()) };
         let (old_copies, mut steps) = (Content { records: stand_ins.ids(), ..Content::default() }, Vec::new());
-        if self.round.names_present && !moved.is_empty() {
+        let may_have_renamed = self.round.names_present && suspicion == Suspicion::Renamed;
+        if may_have_renamed && self.request.scope == Scope::Subtree {
+            self.disarm(snapshot, out)?;
+        }
+        if may_have_renamed || self.round.names_present && !moved.is_empty() {
             // Parents that have gone may have had children at the first present phase.
             let present = self.held.clone().without(&old_copies).with(&stand_ins);
             (0..PRESENT_PHASES)
@@ -168,6 +178,25 @@ impl Feed {
             steps.extend([send, Step::Cover, Step::Name(Phase::Delete, stand_ins)]);
         }
         steps.into_iter().rev().for_each(|step| self.steps.push_front(step));
+        Ok(())
+    }
+
+    /// The replica may have had renames that this node never saw, and has now undone them. If one took the last child
+    /// from glue, slapd follows its next delete with that of the parent, glue or not. So the next is of a piece of glue
+    /// made for the purpose, whose parent has other children.
+    fn disarm(&mut self, snapshot: &Snapshot<'_>, out: &mut Vec<u8>) -> Result<()> {
+        if self.held.ids().len() < 2 {
+            return Ok(());
+        }
+        let uuid = Uuid::new_v4();
+        let attributes = |out: &mut Vec<u8>| {
+            response::attribute(out, "objectClass", ["top", "glue"]);
+            response::attribute(out, "entryCSN", [self.cookies.next_stamp()]);
+        };
+        let dn = format!("cn={uuid},{}", self.base.text());
+        response::search_entry(out, self.id, dn.as_bytes(), attributes, |out| State::Add.write(out, uuid));
+        self.tell_cookie(snapshot, out)?;
+        self.write_id_set(Phase::Delete, &[uuid], out);
         Ok(())
     }
 }

@@ -94,7 +94,7 @@ impl Feed {
                 let cookie = Some(&*self.cookies.text());
                 Info::PhaseEnd { phase: Phase::Present, cookie, ends_refresh: false }.write(out, self.id);
             }
-            Step::Withdraw(gone) => self.withdraw(snapshot, gone)?,
+            Step::Withdraw(gone) => self.withdraw(snapshot, gone, out)?,
             Step::Cover => self.tell_cookie(snapshot, out)?,
             Step::Finish(phase) => return self.finish(snapshot, phase, out),
         }
