@@ -12,7 +12,7 @@ use storage::{Result, Snapshot, Store};
 use super::Identity;
 use super::raise::{self, SearchLimits};
 use super::reading::Sight;
-use super::rule::{Place, Right, Rule, RuleSet, Rules, Subject};
+use super::rule::{Place, Right, Rule, RuleSet, Rules, Subject, is_child};
 use super::target::Target;
 use crate::config::Limits;
 
@@ -66,7 +66,7 @@ impl Actor {
     pub fn new(rules: &Arc<Rules>, identity: &Arc<Identity>, route: Route, snapshot: &Snapshot<'_>) -> Result<Self> {
         let (mut memberships, mut digest) = (Vec::new(), None);
         if let Some(user) = identity.user().filter(|_| !rules.groups.is_empty()) {
-            memberships = snapshot.is_nested_in(user, &rules.groups)?;
+            memberships = rules.groups.memberships(snapshot, user)?;
             digest = Some(snapshot.totals()?.summary.digest);
         }
         let standings: Vec<_> =
@@ -132,6 +132,7 @@ impl Actor {
         let is_placed = match &rule.place {
             Place::Everywhere => true,
             Place::Subtree(top) => target.dn().map_or(rule.denies, |dn| dn.is_within(top)),
+            Place::Parent(parent) => target.dn().map_or(rule.denies, |dn| is_child(dn, parent)),
             Place::Entry(entry) => target.dn() == Some(entry),
         };
         let holds = |filter, if_open| target.matches(&self.rules.schema, filter).map(|it| it.unwrap_or(if_open));
@@ -179,6 +180,7 @@ impl Standing {
             Subject::Users => user.is_some(),
             Subject::Dn(dn) => user == Some(dn),
             Subject::Subtree(top) => user.is_some_and(|user| user.is_within(top)),
+            Subject::Parent(parent) => user.is_some_and(|user| is_child(user, parent)),
             Subject::Group(at) => memberships.get(*at) == Some(&true),
             Subject::Own | Subject::NamedIn(_) => false,
         };

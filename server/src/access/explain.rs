@@ -33,6 +33,7 @@ impl Actor {
             lines.push("No entry has this DN, so the verdict is for the most favourable content.".into());
         }
         let verdict = match self.rules.permit(reaching, right, attribute) {
+            true if right == Right::Bind => "Allowed: no rule denies it.",
             true => "Allowed: a rule allows it, and none denies it.",
             false if is_denied => "Denied: a rule denies it, which outweighs any that allows it.",
             false => "Denied: no rule allows it.",
@@ -59,7 +60,7 @@ impl Miss {
             Self::Unless => "the client is in `unless`",
             Self::Network => "the client's address is not in `from` (see --from)",
             Self::Tls => "the connection does not fit `tls` (see --tls)",
-            Self::Place => "the entry is outside its `subtree` or `entry`",
+            Self::Place => "the entry is outside its `subtree`, `parent` or `entry`",
             Self::Filter => "the entry does not match its `filter`",
         }
     }

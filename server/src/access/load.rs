@@ -11,6 +11,7 @@ use serde::Deserialize;
 use storage::Settings;
 
 use super::PASSWORD;
+use super::group::{Group, Groups};
 use super::raise::Raise;
 use super::rule::{Attributes, Place, Right, Rule, RuleSet, Rules, Subject};
 use crate::config::{Config, ConfigError, Raised, Spanned};
@@ -18,6 +19,8 @@ use crate::setup::attribute;
 
 type Text = Spanned<String>;
 type Result<T> = std::result::Result<T, ConfigError>;
+
+const DIRECT: &str = "group/";
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an [[access]] table")]
@@ -28,6 +31,7 @@ pub struct Table {
     from: Option<Spanned<Vec<Text>>>,
     tls: Option<bool>,
     subtree: Option<Text>,
+    parent: Option<Text>,
     entry: Option<Text>,
     filter: Option<Text>,
     attributes: Option<Spanned<Vec<Text>>>,
@@ -39,18 +43,19 @@ pub struct Table {
 
 impl Rules {
     pub fn load(config: &Config, store: &Settings) -> Result<Arc<Self>> {
-        let mut loader = Loader { config, store, groups: Vec::new() };
+        let mut loader = Loader { config, store, groups: Groups::default() };
         if let Some(extra) = config.access.get(RuleSet::CAPACITY) {
             let text = format_args!("there may be at most {} access rules; join some by a group", RuleSet::CAPACITY);
             return Err(config.error_at(extra.span(), text));
         }
-        let list = match &config.access[..] {
+        let list: Vec<_> = match &config.access[..] {
             [] => built_in(),
             tables => tables.iter().map(|table| loader.rule(table.get_ref(), table.span())).collect::<Result<_>>()?,
         };
         let raises = config.raised_limits.iter().map(|table| loader.raise(table)).collect::<Result<_>>()?;
         let (schema, suffix) = (store.schema.clone(), store.suffix.clone());
-        Ok(Arc::new(Self { list, schema, suffix, groups: loader.groups, raises }))
+        let refuses_binds = list.iter().any(|rule| rule.rights.contains(&Right::Bind));
+        Ok(Arc::new(Self { list, refuses_binds, schema, suffix, groups: loader.groups, raises }))
     }
 }
 
@@ -73,7 +78,7 @@ fn built_in() -> Vec<Rule> {
 struct Loader<'a> {
     config: &'a Config,
     store: &'a Settings,
-    groups: Vec<Dn>,
+    groups: Groups,
 }
 
 impl Loader<'_> {
@@ -96,6 +101,9 @@ impl Loader<'_> {
             denies,
             rights: self.filled(rights)?.to_vec(),
         };
+        if let Some(text) = bind_fault(&rule) {
+            return Err(self.fault(rights, text));
+        }
         let is_open = rule.who.iter().any(|who| matches!(who, Subject::Anyone | Subject::Anonymous));
         if is_open && !denies && rule.rights.iter().any(|&right| right != Right::Read) {
             return Err(self.fault(rights, "anonymous clients never write; give these rights to \"users\""));
@@ -119,24 +127,38 @@ impl Loader<'_> {
             // SASL EXTERNAL can give a client a DN outside the suffix.
             ("dn", false) => Subject::Dn(self.dn(&rest)?),
             ("subtree", false) => Subject::Subtree(self.dn(&rest)?),
+            ("parent", false) => Subject::Parent(self.dn(&rest)?),
             ("group", false) => Subject::Group(self.group(&rest)?),
+            (_, false) if kind.starts_with(DIRECT) => Subject::Group(self.group(text)?),
             ("attribute", false) => match attribute(self.config, &self.store.schema, &rest)? {
                 kind if kind.is_dn() => Subject::NamedIn(kind),
                 _ => return Err(self.fault(text, "this attribute holds no DNs; name one such as owner or manager")),
             },
             _ => {
-                let mend = "write anyone, anonymous, users, self, dn:DN, subtree:DN, group:DN or attribute:NAME";
+                let mend = "write anyone, anonymous, users, self, dn:DN, subtree:DN, parent:DN, group:DN, \
+                            group/CLASS/ATTRIBUTE:DN or attribute:NAME";
                 return Err(self.fault(text, format_args!("{:?} names nobody; {mend}", text.get_ref())));
             }
         })
     }
 
+    /// A DN, or `group/CLASS/ATTRIBUTE:DN`.
     fn group(&mut self, text: &Text) -> Result<usize> {
-        let group = self.dn_in_suffix(text)?;
-        Ok(self.groups.iter().position(|known| *known == group).unwrap_or_else(|| {
-            self.groups.push(group);
-            self.groups.len() - 1
-        }))
+        let Some(rest) = text.get_ref().strip_prefix(DIRECT) else {
+            return Ok(self.groups.place(Group { dn: self.dn_in_suffix(text)?, direct: None }));
+        };
+        let part = |part: &str| Spanned::new(text.span(), part.trim().to_owned());
+        let parts = rest.split_once(':').and_then(|(names, dn)| Some((names.split_once('/')?, dn)));
+        let ((class, name), dn) = parts
+            .ok_or_else(|| self.fault(text, "name the class and the attribute, as in group/groupOfNames/member:DN"))?;
+        let unknown =
+            || self.fault(text, format_args!("the class {class:?} is unknown; name one such as groupOfNames"));
+        let class = self.store.schema.class(class.as_bytes()).ok_or_else(unknown)?.name.clone();
+        let kind = attribute(self.config, &self.store.schema, &part(name))?;
+        if !kind.is_dn() || kind.operational {
+            return Err(self.fault(text, "this is no user attribute that holds DNs; name one such as member"));
+        }
+        Ok(self.groups.place(Group { dn: self.dn_in_suffix(&part(dn))?, direct: Some((class, kind)) }))
     }
 
     fn raise(&mut self, table: &Raised) -> Result<Raise> {
@@ -153,14 +175,17 @@ impl Loader<'_> {
     }
 
     fn place(&self, table: &Table) -> Result<Place> {
-        match (&table.subtree, &table.entry) {
-            (None, None) => Ok(Place::Everywhere),
-            (Some(top), None) => {
+        match (&table.subtree, &table.parent, &table.entry) {
+            (None, None, None) => Ok(Place::Everywhere),
+            (Some(top), None, None) => {
                 let top = self.dn_in_suffix(top)?;
                 Ok(if top == self.store.suffix { Place::Everywhere } else { Place::Subtree(top) })
             }
-            (None, Some(entry)) => self.dn_in_suffix(entry).map(Place::Entry),
-            (Some(_), Some(entry)) => Err(self.fault(entry, "a rule has `subtree` or `entry`, not both; remove one")),
+            (None, Some(parent), None) => self.dn_in_suffix(parent).map(Place::Parent),
+            (None, None, Some(entry)) => self.dn_in_suffix(entry).map(Place::Entry),
+            (_, _, Some(extra)) | (_, Some(extra), _) => {
+                Err(self.fault(extra, "a rule has only one of `subtree`, `parent` and `entry`; remove the others"))
+            }
         }
     }
 
@@ -204,6 +229,20 @@ impl Loader<'_> {
 
     fn fault<T>(&self, value: &Spanned<T>, message: impl fmt::Display) -> ConfigError {
         self.config.error_at(value.span(), message)
+    }
+}
+
+fn bind_fault(rule: &Rule) -> Option<&'static str> {
+    if !rule.rights.contains(&Right::Bind) {
+        None
+    } else if !rule.denies {
+        Some("every account may bind unless a rule denies it; write `deny`, and name the exceptions in `unless`")
+    } else if rule.who.iter().chain(&rule.unless).any(|who| matches!(who, Subject::Anonymous)) {
+        Some("for \"bind\", the client is the account that binds, and never anonymous; write \"anyone\" for all")
+    } else if !rule.attributes.is_all() && (rule.attributes.wildcard || rule.attributes.named != [PASSWORD]) {
+        Some("a bind checks only userPassword; name just that, or no attributes to refuse certificates too")
+    } else {
+        None
     }
 }
 

@@ -4,7 +4,9 @@
 //! anyone reads the root DSE and the subschema. An entry that a client may not read is treated as one that is missing.
 
 mod actor;
+mod binding;
 mod explain;
+mod group;
 mod load;
 mod raise;
 mod reading;

@@ -134,11 +134,11 @@ impl Actor {
             return Ok(());
         }
         let mut live = self.rules.list.iter().zip(&self.standings).filter(|(_, standing)| standing.is_ok());
-        let leads_on = self.user().is_some_and(|own| own.is_within(base))
-            || live.any(|(rule, _)| {
-                let is_below = matches!(&rule.place, Place::Subtree(dn) | Place::Entry(dn) if dn.is_within(base));
-                is_below && !rule.denies && rule.rights.contains(&Right::Read)
-            });
+        let leads_on = self.user().is_some_and(|own| own.is_within(base)) || live.any(|(rule, _)| {
+            let is_below =
+                matches!(&rule.place, Place::Subtree(dn) | Place::Entry(dn) | Place::Parent(dn) if dn.is_within(base));
+            is_below && !rule.denies && rule.rights.contains(&Right::Read)
+        });
         if leads_on && snapshot.lookup(base)?.is_some() { Ok(()) } else { self.find(snapshot, base).map(drop) }
     }
 

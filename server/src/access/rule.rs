@@ -17,6 +17,8 @@ pub enum Right {
     Delete,
     /// Rename or move
     Rename,
+    /// Bind as the entry, which is allowed unless a rule denies it
+    Bind,
 }
 
 pub struct Rules {
@@ -24,7 +26,8 @@ pub struct Rules {
     pub(super) schema: Arc<Schema>,
     pub(super) suffix: Dn,
     /// Those that the rules name, each once.
-    pub(super) groups: Vec<Dn>,
+    pub(super) groups: super::group::Groups,
+    pub(super) refuses_binds: bool,
     pub(super) raises: Vec<super::raise::Raise>,
 }
 
@@ -50,6 +53,7 @@ pub(super) enum Subject {
     Own,
     Dn(Dn),
     Subtree(Dn),
+    Parent(Dn),
     /// Its place in [`Rules::groups`].
     Group(usize),
     NamedIn(Arc<AttributeType>),
@@ -59,6 +63,8 @@ pub(super) enum Place {
     Everywhere,
     Subtree(Dn),
     Entry(Dn),
+    /// The entries just below this one.
+    Parent(Dn),
 }
 
 pub(super) struct Attributes {
@@ -75,7 +81,7 @@ pub(super) struct RuleSet(u128);
 impl Rules {
     /// Whether these rules, which all reach one entry, give a right to one of its attributes, or else to the entry.
     pub(super) fn permit(&self, reaching: RuleSet, right: Right, attribute: Option<&[u8]>) -> bool {
-        let mut is_allowed = false;
+        let mut is_allowed = right == Right::Bind;
         for rule in reaching.places().map(|at| &self.list[at]).filter(|rule| self.decides(rule, right, attribute)) {
             if rule.denies {
                 return false;
@@ -101,6 +107,10 @@ impl Rules {
     pub(super) fn select(&self, wanted: impl Fn(&Rule) -> bool) -> RuleSet {
         self.list.iter().enumerate().filter(|(_, rule)| wanted(rule)).fold(RuleSet(0), |set, (at, _)| set.with(at))
     }
+}
+
+pub(super) fn is_child(dn: &Dn, parent: &Dn) -> bool {
+    dn.depth() == parent.depth() + 1 && dn.is_within(parent)
 }
 
 impl Attributes {

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::{CommandResult, NodeArgs};
-use crate::access::{Actor, Identity, Right, Route};
+use crate::access::{Actor, Identity, PASSWORD, Right, Route};
 use crate::control;
 use crate::setup::Setup;
 
@@ -35,7 +35,11 @@ pub fn run(args: &Args) -> CommandResult {
     let setup = Setup::load(&args.node.config)?;
     let schema = &setup.store.schema;
     let parse = |text: &str| schema.parse_dn(text.as_bytes()).map_err(|error| format!("{text:?}: {error}"));
-    let identity = match parse(args.client.as_deref().unwrap_or_default())? {
+    let is_bind = args.right == Right::Bind;
+    if is_bind && args.client.is_some() {
+        return Err("for `bind`, the client is the entry itself; leave out --as".into());
+    }
+    let identity = match parse(if is_bind { &args.entry } else { args.client.as_deref().unwrap_or_default() })? {
         dn if dn.is_root() => Identity::Anonymous,
         dn if dn == setup.admin => Identity::Admin(dn),
         dn => Identity::User(dn),
@@ -44,7 +48,8 @@ pub fn run(args: &Args) -> CommandResult {
     if !dn.is_within(&setup.store.suffix) {
         return Err(format!("access rules cover only the suffix; end the DN with {}", setup.store.suffix).into());
     }
-    let attribute = args.attribute.as_ref().map(|name| schema.description(name.as_bytes())).transpose()?;
+    let attribute = args.attribute.as_deref().or(is_bind.then_some(PASSWORD));
+    let attribute = attribute.map(|name| schema.description(name.as_bytes())).transpose()?;
     if args.right == Right::Write && attribute.is_none() {
         return Err("`write` is decided for each attribute; name one after the DN".into());
     }

@@ -29,6 +29,12 @@ pub(super) fn config(source: Source) -> Result<Config> {
             certificate: check.path(&tls.certificate)?,
             key: check.path(&tls.key)?,
             client_ca: tls.client_ca.as_ref().map(|ca| check.path(ca)).transpose()?,
+            require_client_certificate: match tls.require_client_certificate.as_ref().filter(|it| *it.get_ref()) {
+                Some(required) if tls.client_ca.is_none() => {
+                    return Err(check.fault(required, "no client could connect; name their issuer in `client_ca`"));
+                }
+                required => required.is_some(),
+            },
         }),
         None => None,
     };

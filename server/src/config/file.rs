@@ -65,6 +65,7 @@ pub(super) struct Tls {
     pub(super) certificate: Spanned<PathBuf>,
     pub(super) key: Spanned<PathBuf>,
     pub(super) client_ca: Option<Spanned<PathBuf>>,
+    pub(super) require_client_certificate: Option<Spanned<bool>>,
 }
 
 #[derive(Deserialize)]

@@ -137,6 +137,8 @@ pub struct TlsFiles {
     pub key: Spanned<PathBuf>,
     /// Who issues the certificates that clients may bind with.
     pub client_ca: Option<Spanned<PathBuf>>,
+    /// Only with a `client_ca`.
+    pub require_client_certificate: bool,
 }
 
 #[derive(Clone, Debug, Eq, PartialEq)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::controls::Controls;
 use super::login::Advice;
 use super::{Client, Failure, Result, budget, names};
-use crate::access::Identity;
+use crate::access::{Identity, Route};
 use crate::config::PlaintextBinds;
 use crate::protocol::sasl::Plain;
 use crate::protocol::{Authentication, Bind, Operation, Outcome, Request, ResponseKind, ResultCode, response};
@@ -32,6 +32,10 @@ pub enum Credential {
 }
 
 impl Channel {
+    pub(super) fn route(&self) -> Route {
+        Route { address: self.address, is_private: self.is_private }
+    }
+
     pub(super) fn may_carry_passwords(&self, setup: &Setup) -> bool {
         self.is_private
             || match setup.config.plaintext_binds {
@@ -100,7 +104,7 @@ impl Client {
             }
             Authentication::Sasl { mechanism, credentials } if mechanism == "EXTERNAL" => {
                 let identity = self.external(setup)?;
-                self.check_enabled(&identity, advice)?;
+                self.check_enabled(setup, &identity, advice)?;
                 (identity, credentials.as_deref().unwrap_or_default())
             }
             Authentication::Sasl { .. } | Authentication::Other => {

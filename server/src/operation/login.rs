@@ -9,7 +9,7 @@ use storage::{Entry, Note};
 
 use super::passwords::find;
 use super::{Client, Failure, Result, names};
-use crate::access::{Identity, is_password};
+use crate::access::{Identity, PASSWORD, is_password};
 use crate::password::Share;
 use crate::policy::{Account, Standing};
 use crate::protocol::controls::{PolicyError, PolicyWarning, password_policy_response};
@@ -53,7 +53,10 @@ impl Client {
 
     async fn verify_user(&self, setup: &Setup, dn: &Dn, clear: &[u8], advice: &mut Advice) -> Result<Option<Dn>> {
         let (policy, failures) = (&setup.config.password_policy, &self.node.failures);
-        let Some((mut account, respelled)) = self.account(dn)?.filter(|(account, _)| !account.hashes.is_empty()) else {
+        // A refused account is treated as a missing one, so its password can be neither guessed nor locked from there.
+        let may_bind = setup.access.lets_bind(&self.node.store, dn, self.channel.route(), Some(PASSWORD))?;
+        let found = self.account(dn)?.filter(|(account, _)| may_bind && !account.hashes.is_empty());
+        let Some((mut account, respelled)) = found else {
             Box::pin(self.verify_decoy(setup, clear)).await?;
             return Ok(None);
         };
@@ -159,12 +162,15 @@ impl Client {
                 tokio::time::sleep(delay).await;
             }
         }
-        Failure::new(ResultCode::INVALID_CREDENTIALS, "the name or the password is wrong, or the account is locked")
+        refusal()
     }
 
     /// For a bind that needs no password, and that others' wrong guesses therefore do not stop.
-    pub(super) fn check_enabled(&self, identity: &Identity, advice: &mut Advice) -> Result<()> {
+    pub(super) fn check_enabled(&self, setup: &Setup, identity: &Identity, advice: &mut Advice) -> Result<()> {
         let Identity::User(dn) = identity else { return Ok(()) };
+        if !setup.access.lets_bind(&self.node.store, dn, self.channel.route(), None)? {
+            return Err(refusal());
+        }
         if self.account(dn)?.is_some_and(|(account, _)| account.is_disabled(now)) {
             advice.error = Some(PolicyError::AccountLocked);
             let text = "the account is locked; ask an admin to unlock it";
@@ -210,6 +216,10 @@ impl Client {
 
 pub(super) fn advised(failure: Failure, error: PolicyError, wants_control: bool) -> Failure {
     if wants_control { failure.with(password_policy_response(None, Some(error))) } else { failure }
+}
+
+fn refusal() -> Failure {
+    Failure::new(ResultCode::INVALID_CREDENTIALS, "the name or the password is wrong, or the account is locked")
 }
 
 fn now() -> i64 {

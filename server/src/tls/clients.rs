@@ -1,6 +1,5 @@
 //! Client certificates, which must never be confused with those of peers.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use rustls::crypto::CryptoProvider;
@@ -10,15 +9,15 @@ use rustls::server::danger::ClientCertVerifier;
 use schema::escape_dn_value;
 
 use super::identity;
-use crate::config::{Config, ConfigError, Spanned};
+use crate::config::{Config, ConfigError, TlsFiles};
 
-/// Asks clients for a certificate from `ca`, and also serves those that have none.
+/// Asks clients for a certificate from `client_ca`. Unless one is required, it also serves those that have none.
 pub(super) fn verifier(
     config: &Config,
-    ca: Option<&Spanned<PathBuf>>,
+    files: &TlsFiles,
     provider: &Arc<CryptoProvider>,
 ) -> Result<Arc<dyn ClientCertVerifier>, ConfigError> {
-    let Some(ca) = ca else { return Ok(WebPkiClientVerifier::no_client_auth()) };
+    let Some(ca) = &files.client_ca else { return Ok(WebPkiClientVerifier::no_client_auth()) };
     if let Some(replication) = &config.replication
         && identity::are_related(config, ca, &replication.ca)?
     {
@@ -28,7 +27,8 @@ pub(super) fn verifier(
     }
     let (roots, _) = identity::authorities(config, ca)?;
     let builder = WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider.clone());
-    builder.allow_unauthenticated().build().map_err(|error| config.error_at(ca.span(), error))
+    let builder = if files.require_client_certificate { builder } else { builder.allow_unauthenticated() };
+    builder.build().map_err(|error| config.error_at(ca.span(), error))
 }
 
 /// The subject as an LDAP DN, which has its RDNs in the opposite order.

@@ -62,7 +62,7 @@ impl Tls {
         let clients = ServerConfig::builder_with_provider(provider.clone())
             .with_safe_default_protocol_versions()
             .map_err(unusable)?
-            .with_client_cert_verifier(clients::verifier(config, files.client_ca.as_ref(), &provider)?)
+            .with_client_cert_verifier(clients::verifier(config, files, &provider)?)
             .with_cert_resolver(key.clone());
         let mut cluster = None;
         if let Some(replication) = &config.replication {

@@ -1,4 +1,4 @@
-//! Access rules. The five usual set-ups are read from the documentation, so that what it shows is what is tested.
+//! Access rules. The usual set-ups are read from the documentation, so that what it shows is what is tested.
 
 use dirmesh_tests::code::*;
 use dirmesh_tests::entry::{base, group, person, person_dn, person_under, ssha, unit};
@@ -100,6 +100,31 @@ fn hosts_of_one_network_read_unix_accounts_without_binding() {
 }
 
 #[test]
+fn a_refused_bind_is_answered_like_a_wrong_password() {
+    let node = node_with(documented("Accounts that bind only over TLS"), &[group("robots", &[BOB])]);
+    let [right, wrong] = [(BOB, "secret"), (ADA, "wrong")].map(|(dn, password)| node.anonymous().bind(dn, password));
+    assert_eq!(right, INVALID_CREDENTIALS);
+    assert_eq!(format!("{right:?}"), format!("{wrong:?}"));
+    login(&node, ADA);
+    node.over_ldaps().bound(BOB, "secret");
+    assert!(node.run("explain", &["bind", BOB]).success().starts_with("Denied: a rule denies it"));
+    assert!(node.run("explain", &["--tls", "bind", BOB]).success().starts_with("Allowed: no rule denies it"));
+    assert_eq!(node.admin().replace(&format!("cn=robots,{GROUPS}"), "member", ADA), SUCCESS);
+    login(&node, BOB);
+}
+
+#[test]
+fn direct_members_read_one_level() {
+    let (team, night) = (unit("team", PEOPLE), group("night", &[BOB]));
+    let staff = group("staff", &[ADA, &night.dn]);
+    let rule =
+        format!("[[access]]\nwho = ['group/groupOfNames/member:{}']\nparent = '{PEOPLE}'\nallow = ['read']", staff.dn);
+    let node = node_with(&rule, &[team.clone(), person_under("cy", &team.dn), night, staff]);
+    assert_eq!(login(&node, ADA).search(PEOPLE, Scope::Subtree, "(uid=*)", &[]).dns(), [ADA, BOB]);
+    assert_eq!(login(&node, BOB).find("(uid=*)").outcome, INSUFFICIENT_ACCESS_RIGHTS);
+}
+
+#[test]
 fn a_rule_can_ask_for_tls() {
     let node = node_with(&format!("{USERS_READ}tls = true"), &[]);
     assert_eq!(login(&node, ADA).find("(uid=ada)").outcome, INSUFFICIENT_ACCESS_RIGHTS);
@@ -155,6 +180,11 @@ fn a_faulty_rule_is_refused_by_its_line() {
         ("allow = ['read']\nwho = ['everybody']", "names nobody"),
         ("allow = ['read']\nwho = []", "empty"),
         ("who = ['users']\nallow = ['look']", "unknown variant"),
+        ("who = ['users']\nallow = ['bind']", "unless a rule denies"),
+        ("who = ['anonymous']\ndeny = ['bind']", "never anonymous"),
+        ("who = ['users']\nattributes = ['mail']\ndeny = ['bind']", "only userPassword"),
+        ("allow = ['read']\nwho = ['group/groupOfNames:dc=example,dc=com']", "the class and the attribute"),
+        ("allow = ['read']\nwho = ['group/groupOfNames/cn:dc=example,dc=com']", "holds DNs"),
         ("who = ['anyone']\nallow = ['write']", "never write"),
         ("who = ['users']\ndeny = ['read']\nsubtree = 'ou=hr'", "outside the suffix"),
         ("who = ['users']\ndeny = ['read']\nfilter = '(titel=x)'", "never match"),

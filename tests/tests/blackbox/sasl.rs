@@ -72,10 +72,11 @@ fn a_client_certificate_binds_as_the_entry_that_it_maps_to() {
     let config = format!(
         "client_ca = 'clients.crt'
         [[sasl_external]]\nsubject = 'cn=*,o=Staff'\ndn = 'uid=*,{PEOPLE}'
-        [[sasl_external]]\nsubject = 'cn=*,o=Apps'\ndn = 'cn=*,dc=example,dc=com'"
+        [[sasl_external]]\nsubject = 'cn=*,o=Apps'\ndn = 'cn=*,dc=example,dc=com'
+        [[access]]\nwho = ['dn:uid=bob,{PEOPLE}']\ndeny = ['bind']"
     );
     node.configure(|settings| settings.last_lines.push(config));
-    node.import(&[base(), vec![person("ada")]].concat());
+    node.import(&[base(), vec![person("ada"), person("bob")]].concat());
     node.start();
 
     let bind = |organization, name| {
@@ -84,7 +85,7 @@ fn a_client_certificate_binds_as_the_entry_that_it_maps_to() {
         bind_external(with_certificate(&node, &params.signed_by(&key, &authority).unwrap().pem(), &key.serialize_pem()))
     };
     assert_eq!(bind("Staff", "Ada"), Ok(format!("dn:{}", person_dn("ada"))));
-    for (organization, name) in [("Staff", "nobody"), ("Guests", "ada"), ("Apps", "admin")] {
+    for (organization, name) in [("Staff", "nobody"), ("Staff", "bob"), ("Guests", "ada"), ("Apps", "admin")] {
         assert_eq!(bind(organization, name), Err(49), "{name} of {organization}");
     }
 
@@ -98,6 +99,13 @@ fn the_cluster_ca_cannot_vouch_for_clients() {
     let mut node = Node::stopped();
     node.configure(|settings| settings.last_lines.push("client_ca = 'ca.crt'\n[replication]\nca = 'ca.crt'".into()));
     assert!(node.run("serve", &[]).failure().contains("use a separate CA for clients"));
+}
+
+#[test]
+fn a_certificate_cannot_be_required_with_nobody_to_issue_it() {
+    let mut node = Node::stopped();
+    node.configure(|settings| settings.last_lines.push("require_client_certificate = true".into()));
+    assert!(node.run("check", &[]).failure().contains("name their issuer in `client_ca`"));
 }
 
 #[test]

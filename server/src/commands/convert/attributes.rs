@@ -6,11 +6,11 @@ use std::sync::Arc;
 use percent_encoding::percent_decode_str;
 use schema::AttributeType;
 
-use super::data::MEMBER_ATTRIBUTES;
 use super::draft::Draft;
 use super::original::Original;
 use super::slapd::Directive;
 
+const MEMBER_ATTRIBUTES: [&str; 2] = ["member", "uniqueMember"];
 /// These follow their entry with no setting.
 const LINKS: [&str; 3] = ["member", "uniqueMember", "owner"];
 const CARRIED: [&str; 4] = ["memberof", "refint", "unique", "ppolicy"];

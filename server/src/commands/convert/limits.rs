@@ -24,7 +24,8 @@ struct Limits {
 
 enum Whom {
     Account(Dn),
-    Group(Dn),
+    /// As a config names it.
+    Group(String),
     Anonymous,
     Users,
     Others,
@@ -73,11 +74,11 @@ pub fn convert(original: &Original<'_>, draft: &mut Draft) -> Result<()> {
         // The first that fits a client counts in slapd, and the highest in dirmesh.
         let earlier = selected[..at].iter().filter(|(_, other, _)| whom.may_meet(other));
         let raised = earlier.fold(limits.lowest(), |raised, (_, _, other)| lower(raised, other.lowest()));
-        let (key, dn) = match whom {
-            Whom::Account(dn) => ("accounts", dn),
-            Whom::Group(dn) => ("groups", dn),
+        let (key, name) = match whom {
+            Whom::Account(dn) => ("accounts", dn.text()),
+            Whom::Group(group) => ("groups", group.as_str()),
             _ => {
-                let cause = "limits are raised only for one DN, or a group that --data shows to hold no other groups";
+                let cause = "limits are raised only for one DN, or a static group in the suffix";
                 notes.lost(&directive.origin, format_args!("`{}`: {cause}", directive.value()));
                 continue;
             }
@@ -86,7 +87,7 @@ pub fn convert(original: &Original<'_>, draft: &mut Draft) -> Result<()> {
             notes.lost(&directive.origin, "an earlier, lower limit may fit the same clients, so that one holds");
         }
         let mut table = Table::new();
-        table[key] = value(Array::from_iter([dn.text()]));
+        table[key] = value(Array::from_iter([name]));
         table["search_size"] = value(count(raised[SIZE].max(1)));
         table["search_time"] = value(duration(raised[TIME].max(1)));
         draft.append("limits", "raised", table);
@@ -158,10 +159,7 @@ fn whom(original: &Original<'_>, selector: &str) -> Whom {
         ("dn", "" | "exact" | "base") => {
             original.parse_dn(&term.value).filter(|dn| !dn.is_root()).map_or(Whom::Others, Whom::Account)
         }
-        ("group", _) => match access::group(original, &term) {
-            Some((dn, Some(nested))) if nested.is_empty() => Whom::Group(dn),
-            _ => Whom::Others,
-        },
+        ("group", _) => access::group(original, &term).map_or(Whom::Others, Whom::Group),
         _ => Whom::Others,
     }
 }

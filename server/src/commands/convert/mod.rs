@@ -43,7 +43,7 @@ pub struct Args {
     original: PathBuf,
     /// A new or empty folder for the node
     dir: PathBuf,
-    /// The output of slapcat, which holds the password policy and the groups that access rules name
+    /// The output of slapcat, which holds the password policy
     #[arg(long, value_name = "LDIF")]
     data: Option<PathBuf>,
     /// The database to convert [default: the first]
@@ -138,12 +138,12 @@ impl Folder<'_> {
         }
         // So that a fault of the folder itself is not blamed on a certificate.
         self.stage(&draft)?;
-        let maps_certificates =
+        let lacks_certificate_check =
             tls::convert(original, &mut draft, &|tried| self.stage(tried).map(drop).map_err(|it| it.to_string()));
         attributes::convert(original, &mut draft);
         limits::convert(original, &mut draft)?;
         let users_change_passwords = policy::convert(original, &mut draft);
-        let access = access::convert(original, access::Context { maps_certificates, users_change_passwords })?;
+        let access = access::convert(original, access::Context { lacks_certificate_check, users_change_passwords })?;
         draft.set("", "plaintext_binds", if access.binds_need_tls { "nowhere" } else { "anywhere" });
         access.tables.into_iter().for_each(|table| draft.append("", "access", table));
         Ok(draft)

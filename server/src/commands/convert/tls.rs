@@ -13,16 +13,12 @@ use super::slapd::Directive;
 
 const CAPTURES: [&str; 4] = ["([^,]+)", "([^,]*)", "(.+)", "(.*)"];
 
-pub fn demands_certificates(original: &Original<'_>) -> bool {
-    original.last("tlsverifyclient").is_some_and(|it| ["demand", "hard", "true"].iter().any(|level| it.is(level)))
-}
-
 pub fn has_certificate(original: &Original<'_>) -> bool {
     original.last("tlscertificatefile").is_some()
 }
 
 /// Copies the files in, since the node may not read slapd's. `check` tells why a node would not start with a draft.
-/// Gives whether clients can bind with a certificate.
+/// Gives whether slapd demands a client certificate and the node cannot.
 pub fn convert(original: &Original<'_>, draft: &mut Draft, check: &dyn Fn(&Draft) -> Result<(), String>) -> bool {
     let notes = original.notes;
     let read = |directive: &Directive| {
@@ -64,25 +60,32 @@ pub fn convert(original: &Original<'_>, draft: &mut Draft, check: &dyn Fn(&Draft
             .for_each(|ca| notes.unneeded(&ca.origin, format_args!("`{}`, with no client certificates", ca.keyword)));
         return false;
     };
-    if demands_certificates(original) {
-        notes.unenforced(&verify.origin, "dirmesh also serves clients with no certificate, and takes their passwords");
-    }
+    let is_demanded = ["demand", "hard", "true"].iter().any(|level| verify.is(level));
     let revocations = original.last("tlscrlfile").or(original.last("tlscrlcheck").filter(|it| !it.is("none")));
-    let trusted = match (ca, revocations) {
-        (None, _) => Err("there is no TLSCACertificateFile".into()),
-        (_, Some(_)) => Err("dirmesh reads no revocation list".into()),
-        (Some(ca), None) => attempt(&[(ca, "client_ca", "client-ca.crt")]),
-    };
-    if let Err(cause) = trusted {
+    let trusted = ca.ok_or("there is no TLSCACertificateFile".into());
+    if let Err(cause) = trusted.and_then(|ca| attempt(&[(ca, "client_ca", "client-ca.crt")])) {
         notes.lost(&verify.origin, format_args!("binds with a client certificate ({cause}); see `tls.client_ca`"));
-        return false;
+        if is_demanded {
+            let mend = "set `tls.client_ca` and `tls.require_client_certificate`";
+            notes.unenforced(&verify.origin, format_args!("TLS clients need no certificate; {mend}"));
+        }
+        return is_demanded;
     }
-    mappings(original, draft)
+    if is_demanded {
+        draft.set("tls", "require_client_certificate", true);
+    }
+    let Some(revocations) = revocations else {
+        mappings(original, draft);
+        return false;
+    };
+    notes.unenforced(&revocations.origin, "dirmesh reads no revocation list, so a revoked certificate can connect");
+    notes.lost(&verify.origin, "binds with a client certificate, which may be revoked; see [[sasl_external]]");
+    is_demanded
 }
 
 /// In both servers the first mapping that fits counts, so none is kept that an earlier one could have taken from.
-fn mappings(original: &Original<'_>, draft: &mut Draft) -> bool {
-    let (mut earlier, mut has_any): (Vec<String>, _) = (Vec::new(), false);
+fn mappings(original: &Original<'_>, draft: &mut Draft) {
+    let mut earlier: Vec<String> = Vec::new();
     for directive in original.all("authzregexp") {
         let pattern = directive.value().to_ascii_lowercase();
         let body = pattern.trim_start_matches('^').trim_end_matches('$');
@@ -93,7 +96,6 @@ fn mappings(original: &Original<'_>, draft: &mut Draft) -> bool {
                 let mut table = Table::new();
                 (table["subject"], table["dn"]) = (value(&subject), value(dn));
                 draft.append("", "sasl_external", table);
-                has_any = true;
                 if pattern.starts_with('^') && pattern.ends_with('$') && !body.contains("(.") {
                     continue;
                 }
@@ -104,7 +106,6 @@ fn mappings(original: &Original<'_>, draft: &mut Draft) -> bool {
         let tail = body.rsplit(|c| "()[]{}*+?.\\".contains(c)).next().filter(|_| !body.contains('|'));
         earlier.push(tail.unwrap_or_default().into());
     }
-    has_any
 }
 
 /// For a whole subject, or for one whose first value becomes that of the DN.

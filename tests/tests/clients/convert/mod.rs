@@ -1,5 +1,6 @@
 //! `dirmesh convert`, judged by what the slapd with the same config answers.
 
+mod certificates;
 mod folders;
 mod pair;
 mod random;
@@ -70,7 +71,7 @@ fn debians_default_config_answers_alike_as_a_folder_and_as_ldif() {
 #[test]
 fn an_office_answers_alike_from_either_form_of_its_config() {
     let global = "access to * by users read";
-    let pair = Pair::of(global, OFFICE, WITH_DATA);
+    let pair = Pair::of(global, OFFICE, &[]);
     let kept = assert_alike(&pair);
     for grant in ["bob writes userPassword of uid=eve", "eve writes member of cn=helpdesk", "ada moves under ou=people"]
     {
@@ -81,12 +82,12 @@ fn an_office_answers_alike_from_either_form_of_its_config() {
     fs::create_dir(site.path("slapd.d")).unwrap();
     site.slap("add", &["-f", "slapd.conf", "-l", "/dev/null"]);
     site.slap("test", &["-f", "slapd.conf", "-F", "slapd.d"]);
-    assert_eq!(assert_alike(&site.serve(["-F", "slapd.d"], "slapd.d", WITH_DATA)), kept);
+    assert_eq!(assert_alike(&site.serve(["-F", "slapd.d"], "slapd.d", &[])), kept);
 }
 
 #[test]
 fn search_without_read_is_refused_and_listed() {
-    let pair = Pair::of(FRONTEND, OFFICE, WITH_DATA);
+    let pair = Pair::of(FRONTEND, OFFICE, &[]);
     let [lost, _] = compare(&pair);
     assert!(lost.contains("anonymous compares mail of uid=ada") && lost.iter().all(|it| it.starts_with("anonymous")));
     assert!(pair.report.contains("slapd.conf, line 11: `by anonymous -r`"), "{}", pair.report);
@@ -109,25 +110,68 @@ fn a_refusal_that_cannot_be_expressed_stops_later_rules_from_granting() {
     let rules = "access to attrs=mobile by set=\"user/employeeType & [temp]\" none by users read\n\
                  access to attrs=mail by group=cn=staff,ou=groups,dc=example,dc=com read\n\
                  access to * by users read by * auth";
-    for (options, staff_read) in [(&[][..], false), (WITH_DATA, true)] {
-        let pair = Pair::of("", rules, options);
-        let [lost, kept] = compare(&pair);
-        assert!(lost.contains("ada reads mobile of uid=bob") && kept.contains("eve reads sn of uid=bob"));
-        assert_eq!(kept.contains("ada reads mail of uid=bob"), staff_read);
-        assert!(pair.report.contains("slapd.conf, line 19: dirmesh cannot test `set="), "{}", pair.report);
+    let pair = Pair::of("", rules, &[]);
+    let [lost, kept] = compare(&pair);
+    assert!(lost.contains("ada reads mobile of uid=bob") && kept.contains("eve reads sn of uid=bob"));
+    assert!(kept.contains("ada reads mail of uid=bob") && !kept.contains("bob reads mail of uid=ada"));
+    assert!(pair.report.contains("slapd.conf, line 19: dirmesh cannot test `set="), "{}", pair.report);
+}
+
+#[test]
+fn an_account_that_slapd_keeps_from_binding_cannot_bind() {
+    for (rules, binders) in [
+        ("dn.subtree=ou=services,% by users read\naccess to * by users read by * auth", "ada bob eve"),
+        ("dn.one=ou=people,% attrs=userPassword by * auth\naccess to * by users read", "ada bob"),
+        ("filter=(employeeType=temp) attrs=userPassword by ssf=128 auth\naccess to * by * read", "ada bob wiki"),
+        ("attrs=userPassword by peername.ip=10.0.0.1 auth\naccess to * by * read", ""),
+    ] {
+        let [lost, kept] = compare(&Pair::of("", &format!("access to {}", rules.replace('%', SUFFIX)), &[]));
+        let found: Vec<_> = kept.iter().filter_map(|grant| grant.strip_suffix(" binds")).collect();
+        assert_eq!((found.join(" "), lost), (binders.into(), [].into()), "{rules}");
     }
 }
 
 #[test]
-fn an_account_that_slapd_keeps_from_binding_gets_no_rights() {
-    let pair = Pair::of(
-        "",
-        "access to dn.subtree=ou=services,dc=example,dc=com by users read\naccess to * by users read by * auth",
-        &[],
-    );
-    let [slapd, node] = survey::survey(&pair);
-    assert_eq!(node.difference(&slapd).collect::<Vec<_>>(), ["wiki binds"]);
-    assert!(pair.report.contains("slapd refuses some binds"), "{}", pair.report);
+fn a_group_counts_by_its_own_class_and_attribute() {
+    let site = Site::new();
+    let rules = "access to attrs=mobile by group/organizationalRole/roleOccupant=cn=role,% read\n\
+                 access to attrs=mail by group/groupOfNames/owner=cn=helpdesk,ou=groups,% read\n\
+                 access to attrs=description by group/team/member=cn=admins,ou=groups,% read\n\
+                 access to attrs=shadowLastChange by group=cn=team,% read\n\
+                 access to * by users read by * auth\n\
+                 sizelimit 2\nlimits group=cn=staff,ou=groups,% size=unlimited";
+    let class = "objectclass ( 1.3.6.1.4.1.32473.3 NAME 'team' SUP groupOfNames STRUCTURAL )";
+    site.write("slapd.conf", &slapd_conf(class, &rules.replace('%', SUFFIX)));
+    let holding = |cn, class, attribute| {
+        Entry::new(format!("cn={cn},{SUFFIX}"))
+            .with("objectClass", class)
+            .with("cn", cn)
+            .with(attribute, person_dn("bob"))
+    };
+    let groups = [holding("role", "organizationalRole", "roleOccupant"), holding("team", "team", "member")];
+    site.write("data.ldif", &entry::ldif(pair::directory().iter().chain(&groups)));
+    let pair = site.serve(["-f", "slapd.conf"], "slapd.conf", &[]);
+    let [lost, kept] = compare(&pair);
+    assert!(lost.is_empty(), "{lost:?}");
+    assert!(kept.contains("bob reads mobile of uid=ada") && kept.contains("eve reads mail of uid=ada"));
+    for url in pair.urls() {
+        let search = |uid| Client::connect(&url).bound(&person_dn(uid), PASSWORD).find("(uid=*)").outcome.code;
+        assert_eq!(["ada", "bob"].map(search), [SUCCESS, SIZE_LIMIT_EXCEEDED], "{url}");
+    }
+}
+
+#[test]
+fn one_level_and_the_children_of_one_entry_are_delegated_alike() {
+    let rules = "access to attrs=userPassword by anonymous auth\n\
+                 access to dn.base=ou=people,% attrs=children by group=cn=helpdesk,ou=groups,% write\n\
+                 access to dn.one=ou=people,% by group=cn=helpdesk,ou=groups,% write by dn.one=ou=people,% read\n\
+                 access to * by users read";
+    let kept = assert_alike(&Pair::of("", &rules.replace('%', SUFFIX), &[]));
+    for verb in ["adds", "deletes", "renames"] {
+        assert!(kept.contains(&format!("bob {verb} under ou=people")), "{verb}");
+        assert!(!kept.contains(&format!("bob {verb} under ou=contractors")), "{verb}");
+    }
+    assert!(kept.contains("ada sees uid=bob") && !kept.contains("eve sees uid=bob"));
 }
 
 #[test]
@@ -186,5 +230,6 @@ fn overlays_limits_and_the_sites_own_schema_work_alike() {
             admin.read(&person_dn("bob"), &["manager"]).value("manager") == person_dn("ann")
         });
     }
+    assert!(pair.config().contains("link_attributes = [\"manager\"]"));
     assert!(pair.config().contains("equality = [\"badge\"]"));
 }

@@ -4,13 +4,12 @@ use std::env;
 
 use fastrand::Rng;
 
-use super::WITH_DATA;
 use super::pair::Pair;
 use super::survey::survey;
 
 // `%` stands for the suffix.
 const PLACES: &str = "* * * * dn.subtree=% dn.base=% dn.children=% dn.subtree=ou=people,% dn.children=ou=people,% \
-    dn.one=ou=people,% dn.base=ou=people,% dn.sub=ou=contractors,ou=people,% dn.subtree=ou=groups,% dn.base= \
+    dn.one=ou=people,% dn.one=% dn.base=ou=people,% dn.sub=ou=contractors,ou=people,% dn.subtree=ou=groups,% dn.base= \
     dn.subtree=ou=services,% dn.exact=uid=ada,ou=people,% dn.regex=^uid=([^,]+),ou=people,%$ \
     dn.regex=^(.+,)?ou=groups,%$ dn.regex=ou=services dn.regex=.*,ou=people,% filter=(employeeType=temp) \
     filter=(objectClass=person) filter=(!(uid=bob))";
@@ -29,7 +28,7 @@ const CONTROLS: &str = "stop stop stop stop stop stop break break continue";
 fn rules(random: &mut Rng) -> String {
     let mut pick = |list: &str| random.choice(list.split(' ').collect::<Vec<_>>()).unwrap().replace('|', " ");
     let mut text = String::new();
-    if pick("yes yes yes yes no") == "yes" {
+    if pick("yes yes no") == "yes" {
         text += "access to attrs=userPassword by anonymous auth by * break\n";
     }
     for _ in 0..pick("2 3 4 6").parse().unwrap() {
@@ -53,15 +52,10 @@ fn the_node_never_grants_what_slapd_refuses() {
     let (mut granted, mut kept) = (0, 0);
     for seed in from.parse().unwrap()..to.parse().unwrap() {
         let rules = rules(&mut Rng::with_seed(seed));
-        let pair = Pair::of("", &rules, if seed % 4 == 0 { &[] } else { WITH_DATA });
+        let pair = Pair::of("", &rules, &[]);
         let ([slapd, node], report) = (survey(&pair), &pair.report);
         let story = format!("seed {seed}:\n{rules}\n{report}\n{}", pair.config());
-        // No setting keeps an entry from binding, so there the report must say so.
-        let is_barred = |grant: &&String| {
-            let name = grant.split(' ').next().unwrap();
-            name != "anonymous" && !slapd.contains(&format!("{name} binds")) && report.contains("refuses some binds")
-        };
-        let beyond: Vec<_> = node.difference(&slapd).filter(|grant| !is_barred(grant)).collect();
+        let beyond: Vec<_> = node.difference(&slapd).collect();
         assert!(beyond.is_empty(), "only the node grants {beyond:#?}\n{story}");
         let listed = report.split("Not carried over:").nth(1).unwrap_or_default().split("\n\n").next().unwrap();
         let is_explained = listed.lines().any(|line| line.contains(", line ") && !line.contains("userPKCS12"));

@@ -60,6 +60,12 @@ impl<'a> Cover<'a> {
         cover
     }
 
+    /// For a right that holds unless it is denied. Each case is kept whole.
+    pub fn denials(facts: &'a Facts, possible: Condition, refused: Condition) -> Vec<Case> {
+        let cover = Self { facts, possible, rules: Vec::new(), narrowed: BTreeSet::new() };
+        cover.cases(refused, facts.but(possible, refused))
+    }
+
     fn deny(&mut self, case: &Case, classes: BTreeSet<usize>, wanted: &[Condition], allowed: &mut [Condition]) {
         let (facts, (widened, dropped)) = (self.facts, self.widen(case));
         for &class in &classes {
@@ -88,7 +94,7 @@ impl<'a> Cover<'a> {
             order.sort_by_cached_key(|&(variable, truth)| match facts.fact(variable).0 {
                 Fact::Bound => 3,
                 _ if truth => 2,
-                Fact::Subtree(_) => 0,
+                Fact::Subtree(_) | Fact::Parent(_) => 0,
                 _ => 1,
             });
             for literal in order {
@@ -116,7 +122,7 @@ impl<'a> Cover<'a> {
         let named = case.iter().filter(|&&(variable, truth)| truth && self.facts.fact(variable).0.names_clients());
         let who = named.min_by_key(|(variable, _)| !matches!(self.facts.fact(*variable).0, Fact::Client(_)));
         case.iter().partition(|&literal| match (self.facts.fact(literal.0).0, literal.1) {
-            (Fact::Subtree(_), false) => false,
+            (Fact::Subtree(_) | Fact::Parent(_), false) => false,
             (fact, true) if fact.names_clients() => Some(literal) == who,
             _ => true,
         })

@@ -20,13 +20,17 @@ const MAX_FACTS: usize = 2_000;
 pub enum Fact {
     Subtree(Dn),
     Entry(Dn),
+    /// The entry is just below this one.
+    Parent(Dn),
     Filter(String),
     Bound,
     Client(Dn),
     Own,
     NamedIn(String),
-    Group(Dn),
+    /// As a rule names it.
+    Group(String),
     ClientUnder(Dn),
+    ClientParent(Dn),
     Tls,
     Network(IpNet),
     /// Something that slapd tests and dirmesh cannot, in words for the admin. No two are the same fact.
@@ -57,11 +61,8 @@ impl Facts {
 
     pub fn of(&self, fact: Fact, origin: &Origin) -> Condition {
         let known = self.list.borrow().iter().find(|(_, (known, _))| *known == fact).map(|(&variable, _)| variable);
-        let about = if matches!(fact, Fact::Subtree(_) | Fact::Entry(_) | Fact::Filter(_)) {
-            About::Entry
-        } else {
-            About::Client
-        };
+        let about =
+            if fact.place().is_some() || matches!(fact, Fact::Filter(_)) { About::Entry } else { About::Client };
         self.variable(known.unwrap_or_else(|| self.add(fact, about, origin)))
     }
 
@@ -71,12 +72,9 @@ impl Facts {
 
     fn add(&self, fact: Fact, about: About, origin: &Origin) -> Variable {
         let mut list = self.list.borrow_mut();
-        // A subtree and its top are tested side by side, or a diagram would have to carry one until the other.
-        let twin = list.iter().find(|(_, (other, _))| match (&fact, other) {
-            (Fact::Subtree(one), Fact::Entry(other)) | (Fact::Entry(one), Fact::Subtree(other)) => one == other,
-            _ => false,
-        });
-        let next = 2 * list.len().min(MAX_FACTS) as Variable + if about == About::Entry { 0 } else { FIRST_OF_CLIENT };
+        // The facts of one place are tested side by side, or a diagram would have to carry one until the other.
+        let twin = list.iter().rfind(|(_, (other, _))| fact.place().is_some() && fact.place() == other.place());
+        let next = 3 * list.len().min(MAX_FACTS) as Variable + if about == About::Entry { 0 } else { FIRST_OF_CLIENT };
         let variable = twin.map_or(next, |(twin, _)| twin + 1);
         list.insert(variable, (fact, origin.clone()));
         variable
@@ -89,14 +87,6 @@ impl Facts {
     /// A test for the variables of some facts.
     pub fn those(&self, wanted: fn(&Fact) -> bool) -> impl Fn(Variable) -> bool {
         move |variable| self.list.borrow().get(&variable).is_some_and(|(fact, _)| wanted(fact))
-    }
-
-    pub fn places(&self) -> Vec<Fact> {
-        let list = self.list.borrow();
-        list.values()
-            .map(|(fact, _)| fact.clone())
-            .filter(|fact| matches!(fact, Fact::Subtree(_) | Fact::Entry(_)))
-            .collect()
     }
 
     /// Rules out what cannot be, such as an entry in two subtrees that lie apart.
@@ -126,12 +116,24 @@ impl Fact {
         matches!(self, Self::Unknown(_))
     }
 
+    pub fn place(&self) -> Option<&Dn> {
+        if let Self::Subtree(dn) | Self::Entry(dn) | Self::Parent(dn) = self { Some(dn) } else { None }
+    }
+
     pub fn names_clients(&self) -> bool {
-        matches!(self, Self::Client(_) | Self::Own | Self::NamedIn(_) | Self::Group(_) | Self::ClientUnder(_))
+        matches!(
+            self,
+            Self::Client(_)
+                | Self::Own
+                | Self::NamedIn(_)
+                | Self::Group(_)
+                | Self::ClientUnder(_)
+                | Self::ClientParent(_)
+        )
     }
 
     pub fn varies_by_entry(&self) -> bool {
-        matches!(self, Self::Subtree(_) | Self::Entry(_) | Self::Filter(_) | Self::Own | Self::NamedIn(_))
+        self.place().is_some() || matches!(self, Self::Filter(_) | Self::Own | Self::NamedIn(_))
     }
 
     /// The truth of `other` wherever this is true, if it has just one.
@@ -144,6 +146,16 @@ impl Fact {
             (Self::Subtree(one), Self::Subtree(other)) | (Self::ClientUnder(one), Self::ClientUnder(other)) => {
                 (one == other || !other.is_within(one)).then(|| one.is_within(other))
             }
+            (Self::Parent(one), Self::Parent(other)) | (Self::ClientParent(one), Self::ClientParent(other)) => {
+                Some(one == other)
+            }
+            (Self::Entry(dn), Self::Parent(parent)) | (Self::Client(dn), Self::ClientParent(parent)) => {
+                Some(dn.parent().as_ref() == Some(parent))
+            }
+            (Self::Parent(parent), Self::Subtree(top)) | (Self::ClientParent(parent), Self::ClientUnder(top)) => {
+                (top.parent().as_ref() != Some(parent)).then(|| parent.is_within(top))
+            }
+            (Self::Parent(parent), Self::Entry(dn)) if parent == dn => Some(false),
             (Self::Network(one), Self::Network(other)) => {
                 (one == other || !one.contains(other)).then(|| other.contains(one))
             }

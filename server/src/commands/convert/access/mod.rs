@@ -16,13 +16,12 @@ mod rights;
 mod tables;
 mod terms;
 
-use self::classes::Subject;
 use self::cover::Cover;
 use self::facts::{Fact, Facts};
 use self::guards::{Guards, RIGHTS};
-use self::logic::{Condition, NEVER};
+use self::logic::NEVER;
 pub use self::parse::Term;
-use self::parse::{AUTH, Acl, MANAGE, READING, WRITING};
+use self::parse::{Acl, MANAGE, READING, WRITING};
 pub use self::pattern::literal;
 use self::privileges::Privileges;
 use self::rights::Rights;
@@ -32,7 +31,6 @@ use self::terms::{Side, Terms};
 use super::notes::Result;
 use super::original::Original;
 use super::slapd;
-use crate::access::PASSWORD;
 
 /// As many as a node takes.
 const MAX_TABLES: usize = 128;
@@ -46,8 +44,8 @@ pub struct Access {
 /// What else in the config bears on the rules.
 #[derive(Clone, Copy)]
 pub struct Context {
-    /// Some clients bind with a certificate, and need no password.
-    pub maps_certificates: bool,
+    /// slapd takes TLS only from clients with a valid certificate, and the node from others too.
+    pub lacks_certificate_check: bool,
     pub users_change_passwords: bool,
 }
 
@@ -58,10 +56,10 @@ pub fn convert(original: &Original<'_>, context: Context) -> Result<Access> {
     let head = acls.first().map_or(&original.database.head.origin, |acl| &acl.origin);
 
     let facts = Facts::new();
-    let terms = Terms::new(original, &facts, &acls, original.root_dn()?);
+    let terms = Terms::new(original, &facts, original.root_dn()?, context.lacks_certificate_check);
     let [own, parent] = [Side::Entry, Side::Parent].map(|side| Privileges::new(&terms, &acls, side));
     let guards = Guards::new(&terms);
-    let [bound, tls, is_own] = [Fact::Bound, Fact::Tls, Fact::Own].map(|fact| facts.of(fact, head));
+    let [bound, is_own] = [Fact::Bound, Fact::Own].map(|fact| facts.of(fact, head));
     let (possible, classes) = (facts.possible(), classes::sort(original, &acls));
     let rights = Rights { original, facts: &facts, acls: &acls, own, parent, guards, classes: &classes, possible };
 
@@ -77,7 +75,16 @@ pub fn convert(original: &Original<'_>, context: Context) -> Result<Access> {
         }
         tables.extend(cover.rules.iter().flat_map(|rule| Table::of(rule, right, &facts, &classes, original.schema)));
     }
-    let binds_need_tls = binds(&rights, [bound, tls], context, &mut tables);
+    let refusals = Cover::denials(&facts, possible, rights.refused_binds(bound));
+    if refusals.iter().any(Vec::is_empty) {
+        let origin = rights.guards.no_passwords.as_ref().unwrap_or(head);
+        original.notes.lost(origin, "only the admin can bind with a password; see the table that denies `bind`");
+    }
+    tables.extend(refusals.iter().filter_map(|case| Table::refusing_passwords(case, &facts)));
+    if let Some(origin) = &rights.guards.no_passwords {
+        original.notes.unenforced(origin, "the admin can still bind with a password, over TLS");
+    }
+    let binds_need_tls = rights.guards.binds_need_tls || rights.guards.no_passwords.is_some();
     if facts.is_spent() {
         return Err(
             head.fault("the access rules are too intricate to convert; join or remove some, in a copy of the config")
@@ -98,50 +105,6 @@ pub fn convert(original: &Original<'_>, context: Context) -> Result<Access> {
         tables.push(Table::refusing("anyone".into()));
     }
     Ok(Access { tables: tables.iter().map(Table::to_toml).collect(), binds_need_tls })
-}
-
-/// dirmesh lets every entry with a password bind. Where slapd does not, the client at least gets no rights, as far
-/// as a rule can tell. Gives whether passwords need TLS.
-fn binds(rights: &Rights<'_>, [bound, tls]: [Condition; 2], context: Context, tables: &mut Vec<Table>) -> bool {
-    let Rights { original, facts, acls, guards, possible, .. } = rights;
-    let Some(password) = original.schema.attribute(PASSWORD.as_bytes()) else { return true };
-    let fits = classes::fits(original.schema, acls, Subject::Attribute(password));
-    let binders = facts.but(*possible, bound);
-    let refused = match guards.no_passwords {
-        Some(_) => binders,
-        None => facts.but(binders, rights.own.granted(&fits, AUTH, *possible)),
-    };
-    let over_tls = facts.and(refused, tls);
-    let refused_anyway = facts.somehow(over_tls, &facts.those(|fact| *fact == Fact::Tls));
-    let first = acls.iter().find(|acl| acl.attributes.iter().any(|name| name.eq_ignore_ascii_case(PASSWORD)));
-    let origin = guards.no_passwords.as_ref().or(first.or(acls.last()).map(|acl| &acl.origin));
-    if let Some(origin) = origin.filter(|_| over_tls != NEVER) {
-        let cause = "slapd refuses some binds with the right password, and dirmesh lets every entry with one bind";
-        let mend = "remove the passwords of those entries, or lock them with pwdAccountLockedTime: 000001010000Z";
-        original.notes.unenforced(origin, format_args!("{cause}; {mend}"));
-    }
-    let accepted = facts.but(binders, refused);
-    if !context.maps_certificates && accepted == NEVER {
-        tables.push(Table::refusing("users".into()));
-    } else if !context.maps_certificates {
-        let barred = facts
-            .places()
-            .into_iter()
-            .filter(|place| facts.and(accepted, facts.of(place.clone(), &original.database.head.origin)) == NEVER);
-        let clients = barred.filter_map(|place| match place {
-            Fact::Subtree(dn) => tables::subject(&Fact::ClientUnder(dn)),
-            Fact::Entry(dn) => tables::subject(&Fact::Client(dn)),
-            _ => None,
-        });
-        tables.extend(clients.map(Table::refusing));
-    }
-    let needs_tls = facts.but(refused, refused_anyway) != NEVER;
-    if let Some(origin) = origin.filter(|_| needs_tls && facts.but(accepted, tls) != NEVER) {
-        original
-            .notes
-            .lost(origin, "slapd takes only some passwords without TLS, so dirmesh takes none; see `plaintext_binds`");
-    }
-    needs_tls || guards.binds_need_tls || guards.no_passwords.is_some()
 }
 
 fn list_partial_grants(original: &Original<'_>, acl: &Acl) {

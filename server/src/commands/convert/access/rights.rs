@@ -8,10 +8,10 @@ use super::classes::{self, Class, Subject};
 use super::facts::{Fact, Facts};
 use super::guards::Guards;
 use super::logic::{Condition, NEVER};
-use super::parse::{ADD, Acl, DELETE, READ, READING, SEARCH, WRITING};
+use super::parse::{ADD, AUTH, Acl, DELETE, READ, READING, SEARCH, WRITING};
 use super::privileges::Privileges;
 use super::tables;
-use crate::access::Right;
+use crate::access::{PASSWORD, Right};
 
 /// The attributes that entries are usually named by.
 const NAMING: [&str; 6] = ["uid", "cn", "ou", "o", "dc", "mail"];
@@ -52,7 +52,7 @@ impl Rights<'_> {
                 };
                 classes.map(|class| if class.treatment.is_writable { write(class) } else { NEVER }).collect()
             }
-            Right::Delete => return vec![self.certain(on_entry, right)],
+            Right::Delete | Right::Bind => return vec![self.certain(on_entry, right)],
             Right::Add => {
                 let mut adds = self.certain(on_entry, right);
                 if let Some(check) = self.original.last("addcontentacl").filter(|check| check.is_on()) {
@@ -94,6 +94,20 @@ impl Rights<'_> {
         self.guard_secrets(each, head)
     }
 
+    /// The entries and connections for which slapd may refuse the right password. Its client is still anonymous.
+    pub fn refused_binds(&self, bound: Condition) -> Condition {
+        let (facts, schema) = (self.facts, self.original.schema);
+        let binders = facts.but(self.possible, bound);
+        let accepted = match schema.attribute(PASSWORD.as_bytes()).filter(|_| self.guards.no_passwords.is_none()) {
+            Some(kind) => {
+                self.own.granted(&classes::fits(schema, self.acls, Subject::Attribute(kind)), AUTH, self.possible)
+            }
+            None => NEVER,
+        };
+        let refused = facts.but(binders, self.certain(facts.and(accepted, binders), Right::Bind));
+        facts.somehow(refused, &facts.those(|fact| *fact == Fact::Bound || fact.names_clients()))
+    }
+
     fn on_entry(&self, right: Right) -> Condition {
         let pseudo = |privileges: &Privileges<'_>, name, wanted| {
             privileges.granted(
@@ -106,7 +120,7 @@ impl Rights<'_> {
             |wanted| self.facts.and(pseudo(&self.own, "entry", wanted), pseudo(&self.parent, "children", wanted));
         let privileges = match right {
             Right::Read => pseudo(&self.own, "entry", READ | SEARCH),
-            Right::Write => self.possible,
+            Right::Write | Right::Bind => self.possible,
             Right::Add => with_parent(ADD),
             Right::Delete => with_parent(DELETE),
             Right::Rename => with_parent(WRITING),

@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 
 use ipnet::IpNet;
-use schema::{AttributeType, Schema, escape_filter_value};
+use schema::{AttributeType, Dn, Schema, escape_filter_value};
 use toml_edit::{Array, value};
 
 use super::classes::Class;
 use super::cover::Rule;
 use super::facts::{Fact, Facts};
 use super::guards::RIGHTS;
-use crate::access::Right;
+use super::logic::Case;
+use crate::access::{PASSWORD, Right};
 
 #[derive(Clone, Default, Eq, PartialEq)]
 pub struct Table {
@@ -33,18 +34,39 @@ impl Table {
     }
 
     pub fn of(rule: &Rule, right: Right, facts: &Facts, classes: &[Class], schema: &Schema) -> Vec<Self> {
-        let mut table =
-            Self { denies: rule.denies, rights: vec![right], who: vec!["anyone".into()], ..Self::default() };
+        let Some(table) = Self::of_case(&rule.case, rule.denies, right, facts) else { return Vec::new() };
+        if right == Right::Delete {
+            return vec![table];
+        }
+        let lists = lists(rule, right, classes, schema).into_iter();
+        lists.map(|(attributes, except)| Self { attributes, except, ..table.clone() }).collect()
+    }
+
+    /// Certificates still bind, as slapd asks for no privilege to map one.
+    pub fn refusing_passwords(case: &Case, facts: &Facts) -> Option<Self> {
+        Some(Self { attributes: vec![PASSWORD.into()], ..Self::of_case(case, true, Right::Bind, facts)? })
+    }
+
+    /// `None` if no address fits.
+    fn of_case(case: &Case, denies: bool, right: Right, facts: &Facts) -> Option<Self> {
+        let mut table = Self { denies, rights: vec![right], who: vec!["anyone".into()], ..Self::default() };
+        let mut places = Vec::new();
         let mut outside = Vec::new();
-        for &(variable, truth) in &rule.case {
+        for &(variable, truth) in case {
             let fact = facts.fact(variable).0;
             match (subject(&fact), fact, truth) {
                 (Some(who), _, true) => table.who = vec![who],
                 (Some(who), _, false) => table.unless.push(who),
                 (_, Fact::Bound, true) if table.who != ["anyone"] => {}
                 (_, Fact::Bound, _) => table.who = vec![if truth { "users" } else { "anonymous" }.into()],
-                (_, Fact::Subtree(dn), true) => table.place = Some(("subtree", dn.text().into())),
-                (_, Fact::Entry(dn), true) => table.place = Some(("entry", dn.text().into())),
+                (_, place, true) if place.place().is_some() => places.push(place),
+                // In a bind, the entry is the client.
+                (_, Fact::Subtree(dn), false) if right == Right::Bind => {
+                    table.unless.extend(subject(&Fact::ClientUnder(dn)));
+                }
+                (_, Fact::Parent(dn), false) if right == Right::Bind => {
+                    table.unless.extend(subject(&Fact::ClientParent(dn)));
+                }
                 (_, Fact::Entry(dn), false) => {
                     table.filters.push(format!("(!(entryDN={}))", escape_filter_value(dn.text().as_bytes())));
                 }
@@ -55,19 +77,16 @@ impl Table {
                 _ => unreachable!("a cover has no unknown fact, and no subtree that the entry is outside of"),
             }
         }
+        table.place = overlap(&places);
         if !outside.is_empty() {
             let everywhere = ["0.0.0.0/0", "::/0"].iter().filter_map(|network| network.parse().ok()).collect();
             let from = if table.from.is_empty() { everywhere } else { table.from };
             table.from = from.into_iter().flat_map(|network| without(network, &outside)).collect();
             if table.from.is_empty() {
-                return Vec::new();
+                return None;
             }
         }
-        if right == Right::Delete {
-            return vec![table];
-        }
-        let lists = lists(rule, right, classes, schema).into_iter();
-        lists.map(|(attributes, except)| Self { attributes, except, ..table.clone() }).collect()
+        Some(table)
     }
 
     pub fn to_toml(&self) -> toml_edit::Table {
@@ -95,16 +114,28 @@ impl Table {
     }
 }
 
+/// The key and the DN for the entries that lie in all of these places, which must have some in common.
+fn overlap(places: &[Fact]) -> Option<(&'static str, String)> {
+    let deepest = places.iter().max_by_key(|it| (it.place().map(Dn::depth), !matches!(it, Fact::Subtree(_))))?;
+    let key = match deepest {
+        Fact::Parent(_) => "parent",
+        Fact::Subtree(_) if !places.iter().any(|place| matches!(place, Fact::Parent(_))) => "subtree",
+        _ => "entry",
+    };
+    Some((key, deepest.place()?.text().into()))
+}
+
 pub fn name(right: Right) -> String {
     format!("{right:?}").to_ascii_lowercase()
 }
 
-pub fn subject(fact: &Fact) -> Option<String> {
+fn subject(fact: &Fact) -> Option<String> {
     Some(match fact {
         Fact::Own => "self".into(),
         Fact::Client(dn) => format!("dn:{}", dn.text()),
         Fact::ClientUnder(dn) => format!("subtree:{}", dn.text()),
-        Fact::Group(dn) => format!("group:{}", dn.text()),
+        Fact::ClientParent(dn) => format!("parent:{}", dn.text()),
+        Fact::Group(group) => group.clone(),
         Fact::NamedIn(attribute) => format!("attribute:{attribute}"),
         _ => return None,
     })

@@ -1,22 +1,19 @@
 //! The terms of a rule as conditions. Whatever dirmesh cannot test becomes an unknown fact.
 
-use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 use schema::{Dn, Filter, Test};
 
-use super::super::data::MEMBER_ATTRIBUTES;
 use super::super::notes::Origin;
 use super::super::original::Original;
 use super::facts::{About, Fact, Facts};
 use super::logic::{ALWAYS, Condition, NEVER};
-use super::parse::{Acl, Term};
+use super::parse::Term;
 use super::pattern::{self, Pattern, Scope};
 
 /// The least strength of any cipher that dirmesh agrees to.
 const TLS_STRENGTH: u32 = 128;
-const MAX_BRANCHES: usize = 12;
 
 /// Which entry a rule is tested on. Adding, deleting and renaming also need a privilege on the parent.
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -29,21 +26,17 @@ pub struct Terms<'a> {
     pub original: &'a Original<'a>,
     pub facts: &'a Facts,
     root_dn: Option<Dn>,
-    /// DNs known to be in use. An entry's depth shows only by its lying at or below one of them.
-    landmarks: BTreeSet<Dn>,
+    lacks_certificate_check: bool,
 }
 
 impl<'a> Terms<'a> {
-    pub fn new(original: &'a Original<'a>, facts: &'a Facts, acls: &[Acl], root_dn: Option<Dn>) -> Self {
-        let terms = acls.iter().flat_map(|acl| acl.what.iter().chain(acl.clauses.iter().flat_map(|it| &it.who)));
-        let named = terms.filter_map(|term| original.parse_dn(&term.value));
-        let mut landmarks: BTreeSet<_> = named.flat_map(|dn| std::iter::successors(dn.parent(), Dn::parent)).collect();
-        let places = acls.iter().flat_map(|acl| &acl.what).filter(|term| term.key == "dn");
-        landmarks.extend(places.filter_map(|term| original.parse_dn(&term.value)));
-        landmarks.extend(original.data.iter().flat_map(|data| &data.branches).take(MAX_BRANCHES).cloned());
-        landmarks.insert(original.suffix.clone());
-        landmarks.retain(|dn| dn.is_within(&original.suffix));
-        Self { original, facts, root_dn, landmarks }
+    pub fn new(
+        original: &'a Original<'a>,
+        facts: &'a Facts,
+        root_dn: Option<Dn>,
+        lacks_certificate_check: bool,
+    ) -> Self {
+        Self { original, facts, root_dn, lacks_certificate_check }
     }
 
     pub fn what(&self, term: &Term, side: Side, origin: &Origin) -> Condition {
@@ -54,8 +47,8 @@ impl<'a> Terms<'a> {
                 Some(Pattern { scope: Scope::Subtree, dn, .. }) if dn.is_root() => ALWAYS,
                 Some(Pattern { scope, dn, is_exact }) if !dn.is_root() || matches!(scope, Scope::Base) => {
                     let why = match side {
-                        Side::Entry => " (it has subtrees, but no levels)",
-                        Side::Parent => " on an entry's parent (it has subtrees, but no levels)",
+                        Side::Entry => " (it counts only one level)",
+                        Side::Parent => " on an entry's parent (it counts only one level)",
                     };
                     let place = self.place(&scope, &dn, side, origin, &|| unknown(why));
                     if is_exact { place } else { self.facts.and(place, unknown("")) }
@@ -122,13 +115,16 @@ impl<'a> Terms<'a> {
     }
 
     fn level(&self, top: &Dn, levels: usize, origin: &Origin, unknown: &dyn Fn() -> Condition) -> Condition {
-        let facts = self.facts;
-        if top.depth() + levels < self.original.suffix.depth() {
-            return NEVER;
+        let (facts, suffix) = (self.facts, &self.original.suffix);
+        if !top.is_within(suffix) {
+            return match (top.depth() + levels).checked_sub(suffix.depth()).filter(|_| suffix.is_within(top)) {
+                None => NEVER,
+                Some(0) => self.entry(suffix, origin),
+                Some(levels) => self.level(suffix, levels, origin, unknown),
+            };
         }
-        let at_level = self.landmarks.iter().filter(|dn| dn.is_within(top) && dn.depth() == top.depth() + levels);
-        let doubtful = facts.and(self.children(top, origin), unknown());
-        at_level.fold(doubtful, |rest, dn| facts.choose(self.subtree(dn, origin), self.entry(dn, origin), rest))
+        let first = facts.of(Fact::Parent(top.clone()), origin);
+        if levels == 1 { first } else { facts.and(facts.but(self.children(top, origin), first), unknown()) }
     }
 
     fn entry(&self, dn: &Dn, origin: &Origin) -> Condition {
@@ -186,7 +182,10 @@ impl<'a> Terms<'a> {
                     None => unknown(""),
                 },
             },
-            ("group", ..) => self.group(term, origin),
+            ("group", ..) => match group(self.original, term) {
+                Some(group) => facts.of(Fact::Group(group), origin),
+                None => some_user(""),
+            },
             ("peername", "ip" | "ipv6", _) => match network(&term.value) {
                 Some((network, false)) => facts.of(Fact::Network(network), origin),
                 Some((network, true)) => facts.and(facts.of(Fact::Network(network), origin), unknown("")),
@@ -214,29 +213,8 @@ impl<'a> Terms<'a> {
             Scope::Base => one,
             Scope::Subtree => all(),
             Scope::Children if pattern.is_exact => facts.but(all(), one),
+            Scope::Level(1) if dn.is_within(suffix) => facts.of(Fact::ClientParent(dn.clone()), origin),
             Scope::Children | Scope::Level(_) => facts.and(facts.but(all(), one), unknown()),
-        }
-    }
-
-    /// slapd counts only the values of one attribute in the group itself, and dirmesh all who are nested in it.
-    fn group(&self, term: &Term, origin: &Origin) -> Condition {
-        let facts = self.facts;
-        let unknown = |why: &str| facts.unknown(About::Client, origin, format_args!("`{}`{why}", term.text));
-        let of = |dn: &Dn| facts.of(Fact::Group(dn.clone()), origin);
-        match group(self.original, term) {
-            None => facts.and(facts.of(Fact::Bound, origin), unknown("")),
-            Some((dn, None)) if self.original.data.is_none() => {
-                facts.and(of(&dn), unknown(" without --data, which shows whether other groups are nested in it"))
-            }
-            Some((dn, None)) => {
-                facts.and(of(&dn), unknown(" (the data has no such group of just that class and attribute)"))
-            }
-            Some((dn, Some(nested))) => {
-                let later = "the members of any group that is put into this one will count as its members";
-                self.original.notes.unenforced(origin, format_args!("`{}`: {later}", term.text));
-                let is_nested = facts.any(nested.iter().map(of));
-                facts.and(of(&dn), facts.or(facts.not(is_nested), unknown(" for those in its nested groups")))
-            }
         }
     }
 
@@ -245,10 +223,9 @@ impl<'a> Terms<'a> {
         let facts = self.facts;
         let unknown = |why: &str| facts.unknown(About::Client, origin, format_args!("`{}`{why}", term.text));
         let tls = facts.of(Fact::Tls, origin);
-        let demands_certificates = super::super::tls::demands_certificates(self.original);
         match term.value.parse::<u32>() {
             Ok(0) => ALWAYS,
-            Ok(1..=TLS_STRENGTH) if demands_certificates => {
+            Ok(1..=TLS_STRENGTH) if self.lacks_certificate_check => {
                 let proved =
                     facts.or(facts.of(Fact::Bound, origin), unknown(" with the client certificate that slapd demands"));
                 facts.and(tls, proved)
@@ -260,16 +237,17 @@ impl<'a> Terms<'a> {
     }
 }
 
-/// The group that a term names, if dirmesh can look it up, and the groups in it, if the data shows them.
-pub fn group(original: &Original<'_>, term: &Term) -> Option<(Dn, Option<Vec<Dn>>)> {
+/// The group that a term names, as a config writes it, if dirmesh can look it up.
+pub fn group(original: &Original<'_>, term: &Term) -> Option<String> {
     let qualifier =
         |at: usize, default: &'static str| term.qualifiers.get(at).map_or(default, String::as_str).as_bytes();
     let class = original.schema.class(qualifier(0, "groupOfNames"))?;
-    let attribute = original.schema.attribute(qualifier(1, "member"))?;
-    let attribute = MEMBER_ATTRIBUTES.iter().position(|name| *name == attribute.name)?;
+    // slapd does not look into subtypes.
+    let attribute = original.schema.attribute(qualifier(1, "member"));
+    let attribute = attribute.filter(|kind| kind.is_dn() && !kind.operational && kind.family.len() == 1)?;
     let dn = original.parse_dn(&term.value).filter(|dn| dn.is_within(&original.suffix))?;
-    let nested = original.data.as_ref().and_then(|data| data.nested_groups(&dn, &class.family, attribute));
-    ["", "exact", "base"].contains(&term.style.as_str()).then_some((dn, nested))
+    let is_literal = ["", "exact", "base"].contains(&term.style.as_str());
+    is_literal.then(|| format!("group/{}/{}:{}", class.name, attribute.name, dn.text()))
 }
 
 /// Reads `address[%mask][{port}]`, and tells whether it has a port.
