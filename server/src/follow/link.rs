@@ -33,6 +33,7 @@ pub(super) struct Link<'a> {
     pub(super) follow: &'a Follow,
     /// Set until a refresh with no cookie has been written.
     pub(super) must_reload: bool,
+    pub(super) has_refreshed: bool,
 }
 
 impl Link<'_> {
@@ -42,13 +43,14 @@ impl Link<'_> {
         let mut client = Client::open(&self.follow.remote).await?;
         sync::request(&mut client, &self.setup.store, cookie.as_deref()).await?;
         self.refresh(&mut client, cookie).await?;
-        self.must_reload = false;
+        (self.must_reload, self.has_refreshed) = (false, true);
         self.follow.update(|report| (report.state, report.error) = (PeerState::Live, None));
         tracing::info!("the link to the provider {} is live", self.follow.remote.url);
         self.persist(&mut client).await
     }
 
-    /// An empty node takes what its cluster holds first. Copying those entries anew would undo clients' writes to them.
+    /// A node that is empty, or was restored, takes what its cluster holds first. Copying those entries anew would undo
+    /// clients' writes to them.
     async fn let_peers_go_first(&self) -> Result<()> {
         while self.awaits_peers()? {
             self.follow.update(|report| report.error = Some("this node first takes what its peers hold".into()));
@@ -63,10 +65,19 @@ impl Link<'_> {
             Some(digest) => digest != Digest::default(),
             None => state == PeerState::Connecting,
         };
+        let is_awaited = |digest, state| {
+            matches!(state, PeerState::Connecting | PeerState::Refreshing) && may_have_data(digest, state)
+        };
+        let peers = status::other_nodes(self.node);
         Ok(match ours.holding {
             Holding::Copying { after: Some(_), .. } => true,
-            _ if ours.digest != Digest::default() => false,
-            _ => status::other_nodes(self.node).iter().any(|(_, it)| may_have_data(it.status.digest, it.status.state)),
+            _ if ours.digest == Digest::default() => {
+                peers.iter().any(|(_, it)| may_have_data(it.status.digest, it.status.state))
+            }
+            Holding::Whole if !self.has_refreshed => {
+                peers.iter().any(|(_, it)| is_awaited(it.status.digest, it.status.state))
+            }
+            _ => false,
         })
     }
 

@@ -100,7 +100,8 @@ impl Follow {
     }
 
     async fn keep_up(&self, node: &Node, setup: &Setup) {
-        let (mut link, mut pause) = (Link { node, setup, follow: self, must_reload: false }, FIRST_REDIAL);
+        let (mut link, mut pause) =
+            (Link { node, setup, follow: self, must_reload: false, has_refreshed: false }, FIRST_REDIAL);
         loop {
             let Err(error) = link.connect().await;
             link.must_reload |= matches!(error, FollowError::Reload(_));

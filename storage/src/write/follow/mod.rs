@@ -134,7 +134,7 @@ impl Transaction<'_> {
     /// A change to an entry that was deleted here goes into the deleted record, which is then listed.
     fn update_copy(&self, stored: &Stored, copy: &mut LastCopy, content: Content) -> Result<()> {
         let modifier = content.modifier.clone();
-        let difference = content.since(copy.values.as_ref(), &stored.record);
+        let difference = content.since(copy.values.as_ref(), stored);
         let is_newer = modifier.unix_seconds > stored.modified_unix_seconds && stored.record.head.is_live();
         if difference.is_empty() && !is_newer || is_purged(&stored.record.head) {
             return Ok(());

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Attributes;
+use crate::record::row::Stored;
 use crate::{Derived, Result, Transaction};
 
 pub(super) type Marks = BTreeMap<Name, Vec<Mark>>;
@@ -38,6 +39,8 @@ pub(super) struct Content {
 struct Sent {
     /// A new value replaces any that a client gave, so that the entry never has two.
     is_exclusive: bool,
+    /// Its changes move the entry's `modifyTimestamp`, which those of OpenLDAP's ppolicy and refint overlays do not.
+    is_dated: bool,
     values: Vec<Value>,
 }
 
@@ -84,6 +87,7 @@ impl Transaction<'_> {
             let is_link = self.settings().is_link(&name);
             let sent = content.attributes.entry(name).or_default();
             sent.is_exclusive = kind.is_some_and(|kind| kind.single_value || kind.name == "userPassword");
+            sent.is_dated = !is_link && kind.is_none_or(|kind| !kind.operational);
             for text in texts {
                 form.clear();
                 let is_read = kind.is_some_and(|kind| self.schema().normalize(kind, &text, &mut form).is_ok());
@@ -116,6 +120,17 @@ impl Transaction<'_> {
 }
 
 impl Sent {
+    /// Whether a client replaced the attribute after the provider's last change to the entry. A replace that was
+    /// written for the provider can be as late, but leaves the values of the last copy.
+    fn is_overtaken(&self, changed_unix_seconds: i64, last: &[Mark], held: &Attribute) -> bool {
+        let is_later = |csn: Csn| (csn.unix_micros() / 1_000_000).cast_signed() > changed_unix_seconds;
+        let differs = || {
+            let forms: HashSet<_> = held.values.present().filter_map(|(key, _)| form_of(key)).collect();
+            forms != last.iter().map(|mark| mark.form).collect()
+        };
+        self.is_dated && held.cleared.is_some_and(is_later) && differs()
+    }
+
     /// `held` is the attribute as this node has it. A value that passes `is_settled` is not written.
     fn since(self, last: &[Mark], held: &Attribute, is_settled: impl Fn(&Value) -> bool) -> Change {
         let (before, after) = (Lookup::of(last.iter()), Lookup::of(self.values.iter().map(|value| &value.mark)));
@@ -179,7 +194,8 @@ impl Content {
 
     /// With no last copy, the facts that the record was created with stand for one, and what clients have written since
     /// is left as it is.
-    pub(super) fn since(mut self, last: Option<&Marks>, record: &Record) -> Difference {
+    pub(super) fn since(mut self, last: Option<&Marks>, stored: &Stored) -> Difference {
+        let (record, changed) = (&stored.record, self.modifier.unix_seconds);
         let created = record.head.created.as_ref().map_or(Csn::ZERO, |fact| fact.csn);
         let baseline = if last.is_none() { marks_at(record, created) } else { Marks::new() };
         let (marks, nothing) = (last.unwrap_or(&baseline), Attribute::default());
@@ -192,6 +208,9 @@ impl Content {
                 held.cleared.is_some() || keys.iter().filter_map(|key| held.values.get(key)).any(|it| it.csn != created)
             };
             let before = marks.get(&name).map_or(&[][..], Vec::as_slice);
+            if stored.modified_unix_seconds > changed && sent.is_overtaken(changed, before, held) {
+                return (name, Change::default());
+            }
             let change = sent.since(before, held, |value| last.is_none() && is_written_here(value));
             (name, change)
         };

@@ -1,11 +1,12 @@
 //! Clients that have moved write to the node while others still write to the provider.
 
 use std::process::Command;
+use std::time::UNIX_EPOCH;
 
 use dirmesh_tests::code::SUCCESS;
 use dirmesh_tests::entry::{group, people, person, person_dn, ssha};
 use dirmesh_tests::request::Change::{Add, Delete};
-use dirmesh_tests::{Cluster, GROUPS, Node, PEOPLE, SUFFIX, Server, Topology, run};
+use dirmesh_tests::{Cluster, GROUPS, Node, PEOPLE, SUFFIX, Server, Topology, run, wait_until};
 
 use super::provider::*;
 
@@ -44,6 +45,69 @@ fn the_writes_of_moved_clients_outlast_the_providers_changes_and_a_refresh() {
     node.kill();
     resume(&mut node);
     assert_eq!((node.admin().directory().unwrap(), node.status().digest), (shown, digest));
+}
+
+/// A `modifyTimestamp` tells only seconds apart.
+fn wait_for_next_second() {
+    let now = || UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let start = now();
+    wait_until("the next second has begun", || now() > start);
+}
+
+#[test]
+fn a_change_that_an_outage_held_up_does_not_undo_a_later_one() {
+    let [ada, bob] = ["ada", "bob"].map(person_dn);
+    let slapd = provider(&[], &["ada", "bob"].map(|uid| person(uid).with("userPassword", ssha("first"))));
+    let mut node = follower(&slapd.url());
+    node.reconfigure(|settings| settings.last_lines.clear());
+    let (mut new, mut old) = (node.admin(), slapd.admin());
+    for (name, value) in [("userPassword", &ssha("older")[..]), ("sn", "Older"), ("title", "Countess")] {
+        assert_eq!(old.replace(&ada, name, value), SUCCESS);
+    }
+    assert_eq!(new.replace(&bob, "userPassword", &ssha("older")), SUCCESS);
+    assert_eq!(old.replace(&bob, "userPassword", &ssha("newer")), SUCCESS);
+    wait_for_next_second();
+    assert_eq!(new.replace(&ada, "userPassword", &ssha("newer")), SUCCESS);
+    assert_eq!(new.replace(&ada, "sn", "Newer"), SUCCESS);
+
+    follow(&mut node, &slapd.url());
+    node.reload();
+    catch_up(&slapd, &node);
+    let expected = person("ada").with("userPassword", ssha("newer")).with("sn", "Newer").with("title", "Countess");
+    assert!(new.read(&ada, &[]).shows(&expected), "{:?}", new.read(&ada, &[]));
+    assert_eq!(new.read(&bob, &[]).values("userPassword"), [ssha("newer")]);
+
+    assert_eq!(old.replace(&ada, "userPassword", &ssha("newest")), SUCCESS);
+    catch_up(&slapd, &node);
+    assert_eq!(new.read(&ada, &[]).values("userPassword"), [ssha("newest")]);
+}
+
+#[test]
+fn a_follower_that_was_put_back_to_an_old_state_brings_back_no_password() {
+    let (dns, with_password) = (["ada", "late"].map(person_dn), |uid| person(uid).with("userPassword", ssha("first")));
+    let slapd = provider(&[], &[with_password("ada")]);
+    let mut cluster = Cluster::stopped(2, Topology::Mesh);
+    follow(&mut cluster[1], &slapd.url());
+    cluster.start_all();
+    wait_until_same(&slapd, &cluster[2]);
+    cluster[1].stop();
+    let old_state = cluster[1].copy_data();
+    resume(&mut cluster[1]);
+    slapd.admin().add_all(&[with_password("late")]);
+    assert_eq!(slapd.admin().replace(&dns[0], "userPassword", &ssha("second")), SUCCESS);
+    wait_until_same(&slapd, &cluster[2]);
+    cluster[1].stop();
+    wait_for_next_second();
+    for dn in &dns {
+        assert_eq!(cluster[2].admin().replace(dn, "userPassword", &ssha("moved")), SUCCESS);
+    }
+
+    cluster[1].put_back(&old_state);
+    resume(&mut cluster[1]);
+    catch_up(&slapd, &cluster[2]);
+    for dn in &dns {
+        assert_eq!(cluster[2].admin().read(dn, &[]).values("userPassword"), [ssha("moved")]);
+    }
 }
 
 #[test]
