@@ -1,4 +1,5 @@
 //! The whole move from an OpenLDAP cluster, by the commands of docs/migration.md, while clients write.
+//! The node that follows also crashes once.
 
 mod site;
 mod writer;
@@ -6,7 +7,7 @@ mod writer;
 use std::fs;
 
 use dirmesh_tests::entry::{self, group, people, person_dn, ssha};
-use dirmesh_tests::{Client, Entry, Ledger, SUFFIX, wait_for};
+use dirmesh_tests::{Client, Entry, Ledger, SUFFIX, Signal, wait_for};
 
 use self::site::{REPLICATOR, Site};
 use self::writer::Writer;
@@ -64,7 +65,7 @@ fn the_guide_moves_a_busy_cluster_and_loses_no_write() {
     keep_writing(&writers);
 
     site.run(0, follow).success();
-    let _nodes = [0, 1, 2].map(|at| site.spawn(at, serve));
+    let mut nodes = [0, 1, 2].map(|at| site.spawn(at, serve));
     (0..3).for_each(|at| site.repeat(at, check));
     for at in 0..3 {
         let found = site.run(at, diff);
@@ -72,9 +73,13 @@ fn the_guide_moves_a_busy_cluster_and_loses_no_write() {
         assert!(is_whole && !found.stdout.contains("settled"), "{found:#?}");
     }
 
-    for at in 0..3 {
+    for at in [2, 1, 0] {
         // By then, the replica lacks what one client has written, and two still write to OpenLDAP.
         if at == 1 {
+            nodes[0].signal(Signal::KILL);
+            nodes[0].wait();
+            keep_writing(&writers);
+            nodes[0] = site.spawn(0, serve);
             site.run(site::REPLICA, repoint).success();
             site.hosts[site::REPLICA].slapd.stop();
             site.hosts[site::REPLICA].slapd.start();
