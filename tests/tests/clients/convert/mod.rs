@@ -78,11 +78,16 @@ fn an_office_answers_alike_from_either_form_of_its_config() {
         assert!(kept.contains(grant), "{grant}");
     }
     let site = Site::new();
-    site.write("slapd.conf", &slapd_conf(global, OFFICE));
+    site.write(
+        "slapd.conf",
+        &slapd_conf(global, &format!("{OFFICE}overlay refint\nrefint_attributes manager seeAlso")),
+    );
     fs::create_dir(site.path("slapd.d")).unwrap();
     site.slap("add", &["-f", "slapd.conf", "-l", "/dev/null"]);
     site.slap("test", &["-f", "slapd.conf", "-F", "slapd.d"]);
-    assert_eq!(assert_alike(&site.serve(["-F", "slapd.d"], "slapd.d", &[])), kept);
+    let pair = site.serve(["-F", "slapd.d"], "slapd.d", &[]);
+    assert_eq!(assert_alike(&pair), kept);
+    assert!(pair.config().contains(r#"link_attributes = ["manager", "seeAlso"]"#));
 }
 
 #[test]
@@ -123,6 +128,7 @@ fn an_account_that_slapd_keeps_from_binding_cannot_bind() {
         ("dn.subtree=ou=services,% by users read\naccess to * by users read by * auth", "ada bob eve"),
         ("dn.one=ou=people,% attrs=userPassword by * auth\naccess to * by users read", "ada bob"),
         ("filter=(employeeType=temp) attrs=userPassword by ssf=128 auth\naccess to * by * read", "ada bob wiki"),
+        ("attrs=userPassword by dn.regex=^uid=x.* =w by * auth", "ada bob eve wiki"),
         ("attrs=userPassword by peername.ip=10.0.0.1 auth\naccess to * by * read", ""),
     ] {
         let [lost, kept] = compare(&Pair::of("", &format!("access to {}", rules.replace('%', SUFFIX)), &[]));

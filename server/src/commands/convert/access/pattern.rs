@@ -72,6 +72,12 @@ pub fn matches_all(style: &str, text: &str) -> bool {
     style == "regex" && ["*", ".*", ".*$", "^.*", "^.*$", ".*$$", "^.*$$"].contains(&text)
 }
 
+/// Whether an expression starts with a letter that it cannot do without, and so never fits an anonymous client.
+pub fn needs_a_name(style: &str, text: &str) -> bool {
+    let start = text.trim_start_matches('^').as_bytes().first_chunk::<2>();
+    style == "regex" && !text.contains('|') && start.is_some_and(|start| start.iter().all(u8::is_ascii_alphabetic))
+}
+
 /// The DN that is all that an expression matches. slapd matches it against DNs in their normal form.
 pub fn literal(schema: &Schema, text: &str) -> Option<Dn> {
     let plain = text.replace(r"\.", ".");

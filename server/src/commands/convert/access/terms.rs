@@ -179,6 +179,7 @@ impl<'a> Terms<'a> {
                 Some(Pattern { scope: Scope::Base, .. }) => facts.not(bound),
                 _ => match pattern::surely_matched(schema, style, &term.value) {
                     Some(surely) => facts.or(self.clients(&surely, term, origin, &|| unknown("")), some_user("")),
+                    None if pattern::needs_a_name(style, &term.value) => some_user(""),
                     None => unknown(""),
                 },
             },
