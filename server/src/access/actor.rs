@@ -209,6 +209,16 @@ impl Standing {
         }
     }
 
+    /// Whether `who` means the client whatever the entry.
+    pub fn means_client(&self) -> bool {
+        self.who.is_none()
+    }
+
+    /// Whether `who` or `unless` looks for the client among the entry's values.
+    pub fn tests_values(&self) -> bool {
+        self.who.iter().chain([&self.unless]).any(|tie| !tie.naming.is_empty())
+    }
+
     /// Whether the rule applies whatever the entry.
     pub fn is_certain(&self, rule: &Rule) -> bool {
         self.who.is_none() && self.unless.is_none() && rule.filter.is_none() && matches!(rule.place, Place::Everywhere)

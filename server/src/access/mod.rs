@@ -5,6 +5,7 @@
 
 mod actor;
 mod binding;
+mod dependence;
 mod explain;
 mod group;
 mod load;
@@ -17,6 +18,7 @@ mod writing;
 use schema::{Description, Dn};
 
 pub use self::actor::{Actor, Route};
+pub use self::dependence::is_nonlocal;
 pub use self::load::Table;
 pub use self::reading::View;
 pub use self::rule::{Right, Rules};

@@ -13,7 +13,7 @@ pub(super) struct Sight {
     is_admin: bool,
     /// Those that apply to every entry, and those that must be tested on each.
     certain: RuleSet,
-    tested: Vec<usize>,
+    pub tested: Vec<usize>,
     allowing: RuleSet,
     allowing_all: RuleSet,
     denying: RuleSet,

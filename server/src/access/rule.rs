@@ -41,6 +41,8 @@ pub(super) struct Rule {
     pub tls: Option<bool>,
     pub place: Place,
     pub filter: Option<Filter>,
+    /// As the config spells it.
+    pub filter_text: Option<String>,
     pub attributes: Attributes,
     pub denies: bool,
     pub rights: Vec<Right>,

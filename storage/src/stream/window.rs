@@ -94,10 +94,14 @@ impl Window {
         }
         self.is_tangled |= self.lost_glue;
         let renamed = &self.moved | &self.came;
-        for group in if groups_may_hide { &renamed | &self.changed } else { renamed.clone() } {
+        for group in &renamed {
             snapshot.add_members(group, &mut self.changed)?;
         }
-        self.changed |= snapshot.followers(&renamed)? | renamed;
+        self.changed |= snapshot.followers(&renamed)? | &renamed;
+        // Last, since a group's own `memberOf` and the DNs that it holds can hide it too.
+        for group in if groups_may_hide { &self.changed - renamed } else { Ids::new() } {
+            snapshot.add_members(group, &mut self.changed)?;
+        }
         Ok(())
     }
 }

@@ -1,9 +1,9 @@
 //! A client from which the access rules hide entries.
 
-use dirmesh_tests::code::SUCCESS;
+use dirmesh_tests::code::{Outcome, SUCCESS};
 use dirmesh_tests::entry::{group, person, person_dn, ssha};
 use dirmesh_tests::request::Change;
-use dirmesh_tests::{GROUPS, Node};
+use dirmesh_tests::{Client, GROUPS, Node, PEOPLE, Scope};
 
 use super::mirror::Mirror;
 use super::replica::{PERSISTING, Replica};
@@ -72,4 +72,42 @@ fn clients_follow_a_change_of_rules_or_of_their_own_groups() {
     }
     node.reconfigure(|settings| settings.first_lines.push("# The rules move down a line, and stay the same.".into()));
     assert!(poller.poll(&node).sent.is_empty());
+}
+
+/// Bob is in staff, and staff is in trusted. `denial` ends a rule that denies users reading.
+fn follow_denial(denial: &str, change: impl Fn(&mut Client) -> Outcome) {
+    let (mut node, [listener, mut poller]) = open(&[READ]);
+    let staff = format!("cn=staff,{GROUPS}");
+    assert_eq!(node.admin().replace(&format!("cn=trusted,{GROUPS}"), "member", &staff), SUCCESS);
+    set_rules(&mut node, &[READ, "[[access]]\nwho = [\"users\"]\ndeny = [\"read\"]", denial]);
+    let seen = || {
+        let mut ada = node.anonymous().bound(&person_dn("ada"), "secret");
+        ada.search(PEOPLE, Scope::Subtree, "(uid=bob)", &["*", "memberOf"]).entries
+    };
+    let before = seen();
+    listener.await_copy_of(&node);
+    poller.poll(&node);
+    assert_eq!(change(&mut node.admin()), SUCCESS);
+    assert_ne!(seen(), before);
+    listener.await_copy_of(&node);
+    poller.poll(&node);
+}
+
+#[test]
+fn losing_a_direct_membership_reloads_a_client() {
+    let denial = format!("unless = [\"group/groupOfNames/member:cn=staff,{GROUPS}\"]\nfilter = \"(uid=bob)\"");
+    follow_denial(&denial, |admin| admin.replace(&format!("cn=staff,{GROUPS}"), "member", &person_dn("bob")));
+}
+
+#[test]
+fn a_rule_that_follows_chains_hides_attributes_of_an_entry_that_has_not_changed() {
+    let filter = format!("(!(memberOf:1.2.840.113556.1.4.1941:=cn=trusted,{GROUPS}))");
+    let denial = format!("attributes = [\"sn\"]\nfilter = \"{filter}\"");
+    follow_denial(&denial, |admin| admin.replace(&format!("cn=trusted,{GROUPS}"), "member", &person_dn("spy")));
+}
+
+#[test]
+fn a_group_that_another_s_new_name_hides_leaves_member_of() {
+    let denial = format!("filter = \"(memberOf=cn=secret,{GROUPS})\"");
+    follow_denial(&denial, |admin| admin.rename(&format!("cn=trusted,{GROUPS}"), "cn=secret", None));
 }

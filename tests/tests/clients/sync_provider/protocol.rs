@@ -148,3 +148,21 @@ fn nothing_queues_for_a_client_that_does_not_read() {
     // Only as many as the sockets' buffers took.
     assert!(entries.map(|reply| is_last(&reply)).position(|is_last| is_last).unwrap() < WRITES / 2);
 }
+
+#[test]
+fn a_forged_cookie_brings_all_of_the_content() {
+    let node = Node::single();
+    node.admin().add_all(&people("user", 3));
+    let crowd: String = (0..2000).map(|id| format!("20200101000000.000000Z#000000#{id:03x}#000000;")).collect();
+    let csns = [
+        "99991231235960.999999Z#ffffff#fff#ffffff",
+        "00000101000000.000000Z#000000#fff#000000",
+        "20200101000000.000000Z#000001#fff#0000é",
+        "20200101000000.000000Z#ffffffff#ffff#+00",
+        &crowd,
+    ];
+    for (name, csn) in ["", "rid=001,", "rid=99999999,"].into_iter().flat_map(|name| csns.map(|csn| (name, csn))) {
+        let text = run(&mut ldapsearch(&node, &["-E", &format!("!sync=ro/{name}csn={csn}"), "(uid=*)"])).success();
+        assert!(people("user", 3).iter().all(|user| text.contains(&user.dn)), "{name}{csn}");
+    }
+}

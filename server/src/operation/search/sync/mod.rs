@@ -113,8 +113,7 @@ impl Client {
         }
         let (snapshot, schema) = (self.node.store.snapshot()?, &*setup.store.schema);
         Matches::new(&snapshot, identity, controls, &request, base.clone(), Some(Vec::new()))?;
-        let outlook =
-            Outlook::new(setup, &snapshot, identity.clone(), Question::new(setup, &request, &base, controls))?;
+        let outlook = Outlook::new(identity.clone(), Question::new(&snapshot, identity, &request, &base, controls)?);
         let cookies = Cookies::parse(&asked.cookie);
         let position = cookies.position(&snapshot, &outlook.fingerprint)?;
         let shape = Shape::new(schema, &request, context.controls.matched_values.take());

@@ -52,7 +52,7 @@ impl Feed {
         }
         let is_quiet = self.position == Some(end);
         // Without `held`, nothing tells which entries a nonlocal filter has let in since the cookie.
-        let is_lost = self.is_stale || is_refresh && self.outlook.is_nonlocal && !is_quiet;
+        let is_lost = self.is_stale || is_refresh && self.outlook.is_nonlocal() && !is_quiet;
         let window = if is_lost { None } else { self.read_window(snapshot, self.position)? };
         let names_present = is_refresh
             && window.as_ref().is_none_or(|window| window.lost_glue || self.outlook.actor.is_screened() && !is_quiet);
@@ -64,12 +64,15 @@ impl Feed {
                 self.steps.push_back(Step::Search(Purpose::Count, None));
                 return Ok(Flow::Next);
             }
+        } else if self.is_stale && !self.cookies.is_replica() {
+            // Should the reload break off and the old outlook come back, the old cookie would hold again.
+            self.tell_cookie(snapshot, out)?;
         }
 
         let has_copy = self.cookies.has_any();
         let care = self.cookies.is_replica().then(|| Care::new(window.as_ref(), end, is_refresh, &self.cookies));
         let changed = window.map(|window| window.changed);
-        let is_narrow = changed.is_some() && (is_quiet || !self.outlook.is_nonlocal);
+        let is_narrow = changed.is_some() && (is_quiet || !self.outlook.is_nonlocal());
         let examined = changed.as_ref().filter(|_| is_narrow).map(|ids| ids.iter().collect());
         let has_news = std::mem::take(&mut self.is_stale) || changed.is_none();
         self.round = Round { end: Some(end), changed, is_narrow, names_present, care, has_news, ..Round::default() };
@@ -88,7 +91,7 @@ impl Feed {
         let Some(since) = since else { return Ok(None) };
         let is_long = snapshot.stream_end()?.number.saturating_sub(since.number) > FEW;
         let Some(mut window) = aside(is_long, || snapshot.window_since(since))? else { return Ok(None) };
-        aside(is_long || window.reaches_far(), || window.widen(snapshot, self.outlook.groups_may_hide))?;
+        aside(is_long || window.reaches_far(), || window.widen(snapshot, self.outlook.actor.groups_may_hide()))?;
         Ok(Some(window))
     }
 
@@ -111,7 +114,10 @@ impl Feed {
         }
         self.held = std::mem::take(&mut self.held).without(&gone);
         let news = match &round.changed {
-            Some(changed) if !round.is_narrow => found.among(changed).with(&found.without(&self.held)),
+            // A nonlocal rule can also hide or show attributes of an entry that stays, so then all are sent.
+            Some(changed) if !round.is_narrow && !self.outlook.actor.sees_nonlocally() => {
+                found.among(changed).with(&found.without(&self.held))
+            }
             _ => found,
         };
         round.has_news |= !gone.is_empty() || !news.is_empty();
