@@ -1,4 +1,4 @@
-//! Bounds the memory that paged searches, sorts and transactions hold, over all connections of the process.
+//! Bounds the memory that large messages, paged searches, sorts and transactions hold, over all connections.
 //!
 //! No account may hold more of the budget than it leaves free, so one takes half at most, however many connections it
 //! opens. And each connection has a little outside the budget, so ordinary paging works whatever others hold.
@@ -20,6 +20,8 @@ const CONNECTION_BYTES: usize = TOTAL_BYTES / 4;
 const OWN_BYTES: usize = 256 << 10;
 /// Leases grow by this much, so that few updates of a transaction or rows of a sort take the lock.
 const STEP_BYTES: usize = 16 << 10;
+/// What a decoded value takes, besides its bytes.
+const VALUE_BYTES: usize = 80;
 
 static BUDGET: Mutex<Budget> = Mutex::new(Budget { free_bytes: TOTAL_BYTES, by_dn: BTreeMap::new() });
 
@@ -55,7 +57,7 @@ impl Account {
         let after = before - from_bytes + to_bytes;
         if after > CONNECTION_BYTES {
             let text = "this connection would hold too much memory; \
-                        narrow the search, finish its other paged searches, or split the transaction";
+                        narrow the search, finish its other paged searches, or split the request or transaction";
             return Err(Failure::new(ResultCode::ADMIN_LIMIT_EXCEEDED, text));
         }
         let (was_due, due) = (before.saturating_sub(OWN_BYTES), after.saturating_sub(OWN_BYTES));
@@ -72,8 +74,8 @@ impl Budget {
         let held = self.by_dn.get(dn).copied().unwrap_or(0) - from_bytes + to_bytes;
         let free = (self.free_bytes + from_bytes).checked_sub(to_bytes);
         self.free_bytes = free.filter(|&free| to_bytes < from_bytes || held <= free).ok_or_else(|| {
-            let text = "this account has its share of the memory for paged searches, sorts and transactions; \
-                        finish some, or try again shortly";
+            let text = "this account has its share of the memory for large messages, paged searches, sorts and \
+                        transactions; finish some, or try again shortly";
             Failure::new(ResultCode::BUSY, text)
         })?;
         match held {
@@ -85,12 +87,18 @@ impl Budget {
 }
 
 /// A share of the budget, given back when dropped.
-pub(super) struct Lease {
+pub struct Lease {
     account: Account,
     bytes: usize,
 }
 
 impl Lease {
+    /// For a message and the values decoded from it. The charge stops at what a connection may hold, so that a raised
+    /// `limits.message_size` can be used.
+    pub fn cover_message(&mut self, bytes: usize, values: usize) -> Result<()> {
+        self.cover((bytes + values * VALUE_BYTES).min(CONNECTION_BYTES - OWN_BYTES))
+    }
+
     /// Grows the share to at least `bytes`.
     pub fn cover(&mut self, bytes: usize) -> Result<()> {
         if bytes > self.bytes {

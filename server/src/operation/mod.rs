@@ -22,6 +22,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 pub use self::bind::{Channel, Credential};
+pub use self::budget::Lease;
 use self::controls::Controls;
 pub use self::failure::{Failure, Result};
 pub use self::search::{Feed, Running, SLICE_BYTES};
@@ -53,6 +54,23 @@ pub enum Started {
     Feed(Box<Feed>),
     /// To be run to its end, whatever becomes of the connection. It yields the whole reply.
     Task(Task),
+}
+
+impl Started {
+    /// Keeps the lease on the request's message until the operation ends. A sync search has charged for its own.
+    pub fn holding(self, lease: Lease) -> Self {
+        match self {
+            Self::Search(mut running) => {
+                running.message_lease = Some(lease);
+                Self::Search(running)
+            }
+            Self::Task(task) => Self::Task(Box::pin(async move {
+                let _lease = lease;
+                task.await
+            })),
+            Self::Done | Self::Feed(_) => self,
+        }
+    }
 }
 
 pub type Task = Pin<Box<dyn Future<Output = Vec<u8>> + Send>>;
@@ -91,6 +109,11 @@ impl Client {
 
     pub fn is_bound(&self) -> bool {
         !matches!(*self.identity, Identity::Anonymous)
+    }
+
+    /// An empty share of the memory budget, in this connection's name.
+    pub fn lease(&self) -> Lease {
+        self.account.lease()
     }
 
     /// Makes the connection anonymous, and drops whatever the last identity left open.

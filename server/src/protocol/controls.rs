@@ -3,6 +3,7 @@
 use rasn::prelude::*;
 use rasn_ldap::Filter;
 
+use super::allowance::Allowance;
 use super::ber::OCTET_STRING;
 use super::fields::{Fault, Fields};
 use super::filter::FilterDecoder;
@@ -60,7 +61,7 @@ pub struct SortKey {
 
 /// At least one key, the most significant first.
 pub fn sort_keys(control: &Control) -> Result<Vec<SortKey>, Fault> {
-    let keys = control.fields()?.list(|keys| {
+    let keys = control.fields()?.list(&mut Allowance::names("sort keys"), |keys| {
         let mut key = keys.sequence()?;
         Ok(SortKey {
             attribute: key.string()?,
@@ -137,7 +138,7 @@ pub fn assertion(control: &Control, max_filter_terms: usize) -> Result<Filter, F
 
 /// The attributes that a pre-read or a post-read asks for (RFC 4527).
 pub fn read_attributes(control: &Control) -> Result<Vec<String>, Fault> {
-    control.fields()?.list(Fields::string)
+    control.fields()?.list(&mut Allowance::names("attribute names"), Fields::string)
 }
 
 /// Answers the pre-read or post-read named by `oid`. `attributes` is as for [`response::search_entry`].
@@ -150,7 +151,7 @@ pub fn read_response(oid: &str, dn: &[u8], attributes: impl FnOnce(&mut Vec<u8>)
 /// Filter items, never `and`, `or` or `not`. A value is returned if any of them matches it (RFC 3876).
 pub fn matched_values(control: &Control, max_filter_terms: usize) -> Result<Vec<Filter>, Fault> {
     let mut decoder = FilterDecoder::new(max_filter_terms);
-    control.fields()?.list(|items| match decoder.decode(items.any()?)? {
+    control.fields()?.list(&mut Allowance::unlimited(), |items| match decoder.decode(items.any()?)? {
         Filter::And(_) | Filter::Or(_) | Filter::Not(_) => {
             Err(Fault::Invalid("a matched values filter lists simple items, with no `and`, `or` or `not`"))
         }
@@ -258,7 +259,7 @@ mod tests {
     fn matched_values_are_simple_items_that_share_one_budget() {
         let two = control(b"\x30\x08\x87\x02cn\x87\x02sn");
         assert_eq!(matched_values(&two, 2).unwrap().len(), 2);
-        assert_eq!(matched_values(&two, 1), Err(Fault::TooManyTerms(1)));
+        assert_eq!(matched_values(&two, 1), Err(Fault::TooManyTerms(crate::protocol::allowance::Excess::Filter(1))));
         assert!(matched_values(&control(b"\x30\x02\xa0\x00"), 9).is_err());
     }
 

@@ -1,5 +1,6 @@
 //! Turns one whole frame into a [`Request`], or says what the client is owed instead.
 
+use super::allowance::Allowance;
 use super::ber::{BOOLEAN, OCTET_STRING, SET};
 use super::fields::{Element, Fault, Fields};
 use super::filter::FilterDecoder;
@@ -58,7 +59,7 @@ fn whole<T>(mut fields: Fields, read: impl FnOnce(&mut Fields) -> Result<T, Faul
 
 fn controls(message: &mut Fields) -> Result<Vec<Control>, Fault> {
     let Some(controls) = message.optional(0xa0)? else { return Ok(Vec::new()) };
-    controls.fields().list(|controls| {
+    controls.fields().list(&mut Allowance::names("controls"), |controls| {
         whole(controls.sequence()?, |control| {
             Ok(Control {
                 oid: control.string()?,
@@ -86,6 +87,7 @@ fn bind(fields: &mut Fields) -> Result<Operation, Fault> {
 }
 
 fn search(fields: &mut Fields, max_filter_terms: usize) -> Result<Operation, Fault> {
+    let mut filters = FilterDecoder::new(max_filter_terms);
     Ok(Operation::Search(Search {
         base: fields.bytes()?,
         scope: match fields.enumerated()? {
@@ -105,19 +107,22 @@ fn search(fields: &mut Fields, max_filter_terms: usize) -> Result<Operation, Fau
         size_limit: fields.integer()?,
         time_limit_seconds: fields.integer()?,
         types_only: fields.required(BOOLEAN)?.boolean()?,
-        filter: FilterDecoder::new(max_filter_terms).decode(fields.any()?)?,
-        attributes: fields.sequence()?.list(Fields::string)?,
+        filter: filters.decode(fields.any()?)?,
+        filter_terms: filters.terms(),
+        attributes: fields.sequence()?.list(&mut Allowance::names("attribute names"), Fields::string)?,
     }))
 }
 
 fn modify(fields: &mut Fields) -> Result<Operation, Fault> {
     let dn = fields.bytes()?;
-    let changes = fields.sequence()?.list(|changes| whole(changes.sequence()?, change))?;
+    let (mut names, mut values) = (Allowance::names("changes"), Allowance::values());
+    let next = |changes: &mut Fields| whole(changes.sequence()?, |fields| change(fields, &mut values));
+    let changes = fields.sequence()?.list(&mut names, next)?;
     Ok(Operation::Modify(Modify { dn, changes }))
 }
 
-fn change(fields: &mut Fields) -> Result<Change, Fault> {
-    let (number, attribute) = (fields.enumerated()?, attribute(fields)?);
+fn change(fields: &mut Fields, values: &mut Allowance) -> Result<Change, Fault> {
+    let (number, attribute) = (fields.enumerated()?, attribute(fields, values)?);
     let kind = match (number, attribute.values.len()) {
         (0, 0) => return Err(Fault::Invalid("a modification that adds needs at least one value")),
         (0, _) => ChangeKind::Add,
@@ -132,16 +137,18 @@ fn change(fields: &mut Fields) -> Result<Change, Fault> {
 
 fn add(fields: &mut Fields) -> Result<Operation, Fault> {
     let dn = fields.bytes()?;
-    let attributes = fields.sequence()?.list(attribute)?;
+    let (mut names, mut values) = (Allowance::names("attributes"), Allowance::values());
+    let attributes = fields.sequence()?.list(&mut names, |fields| attribute(fields, &mut values))?;
     if attributes.iter().any(|attribute| attribute.values.is_empty()) {
         return Err(Fault::Invalid("an attribute of the new entry has no value; give it one, or leave it out"));
     }
     Ok(Operation::Add(Add { dn, attributes }))
 }
 
-fn attribute(fields: &mut Fields) -> Result<Attribute, Fault> {
+fn attribute(fields: &mut Fields, values: &mut Allowance) -> Result<Attribute, Fault> {
     whole(fields.sequence()?, |fields| {
-        Ok(Attribute { description: fields.string()?, values: fields.required(SET)?.fields().list(Fields::bytes)? })
+        let description = fields.string()?;
+        Ok(Attribute { description, values: fields.required(SET)?.fields().list(values, Fields::bytes)? })
     })
 }
 

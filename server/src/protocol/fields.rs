@@ -6,6 +6,7 @@
 
 use rasn::types::{Class, Tag};
 
+use super::allowance::{Allowance, Excess};
 use super::ber::{self, HeaderError};
 
 /// Why a request, or a value inside one, was refused. The text never holds the client's data.
@@ -17,8 +18,8 @@ pub enum Fault {
     /// Well formed, but not allowed.
     #[error("{0}")]
     Invalid(&'static str),
-    #[error("the filter has more than {0} terms; split the search, or raise `limits.filter_terms`")]
-    TooManyTerms(usize),
+    #[error("{0}")]
+    TooManyTerms(Excess),
     #[error("the filter is nested more than {0} deep; flatten it")]
     TooDeep(usize),
 }
@@ -124,11 +125,17 @@ impl<'a> Fields<'a> {
     }
 
     /// Reads all that is left as a SEQUENCE OF or SET OF, in the order sent.
-    pub(super) fn list<T>(mut self, mut item: impl FnMut(&mut Self) -> Result<T, Fault>) -> Result<Vec<T>, Fault> {
+    pub(super) fn list<T>(
+        mut self,
+        allowance: &mut Allowance,
+        mut item: impl FnMut(&mut Self) -> Result<T, Fault>,
+    ) -> Result<Vec<T>, Fault> {
+        allowance.check(self.0)?;
         let mut items = Vec::new();
         while !self.is_empty() {
             items.push(item(&mut self)?);
         }
+        allowance.spend(items.len());
         Ok(items)
     }
 

@@ -4,6 +4,7 @@
 
 use rasn_ldap::Filter;
 
+use super::allowance::Excess;
 use super::ber::{self, OCTET_STRING};
 use super::fields::{Element, Fault, Fields};
 
@@ -45,6 +46,10 @@ impl FilterDecoder {
         decoded.map_err(|_| Fault::Invalid("the filter cannot be decoded; attribute and rule names must be UTF-8"))
     }
 
+    pub(super) fn terms(&self) -> usize {
+        self.terms
+    }
+
     fn check(&mut self, filter: Element, depth: usize) -> Result<(), Fault> {
         if depth > MAX_DEPTH {
             return Err(Fault::TooDeep(MAX_DEPTH));
@@ -75,7 +80,7 @@ impl FilterDecoder {
 
     fn count(&mut self, terms: usize) -> Result<(), Fault> {
         self.terms += terms;
-        if self.terms > self.max_terms { Err(Fault::TooManyTerms(self.max_terms)) } else { Ok(()) }
+        if self.terms > self.max_terms { Err(Fault::TooManyTerms(Excess::Filter(self.max_terms))) } else { Ok(()) }
     }
 }
 

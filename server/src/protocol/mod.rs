@@ -4,6 +4,7 @@
 //! answers to an output buffer with the functions in [`response`]. DNs stay bytes, so that a bad one can be answered
 //! with invalidDNSyntax by whoever parses it.
 
+mod allowance;
 mod ber;
 pub mod controls;
 mod decode;
@@ -21,6 +22,7 @@ pub mod sync;
 #[cfg(test)]
 mod tests;
 
+pub use allowance::values_in;
 pub use decode::{DecodeError, decode};
 pub use fields::Fault;
 pub use framing::{Frame, frame};

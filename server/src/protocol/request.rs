@@ -83,6 +83,8 @@ pub struct Search {
     pub time_limit_seconds: u32,
     pub types_only: bool,
     pub filter: Filter,
+    /// Its operators, items and further substrings.
+    pub filter_terms: usize,
     pub attributes: Vec<String>,
 }
 

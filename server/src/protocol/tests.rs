@@ -96,6 +96,7 @@ fn a_search_keeps_all_its_fields() {
         time_limit_seconds: 6,
         types_only: true,
         filter: Filter::Present("sn".into()),
+        filter_terms: 1,
         attributes: vec!["cn".into()],
     };
     assert_eq!(operation(&search(3, b"\x87\x02sn", b"")), Operation::Search(expected));

@@ -43,6 +43,11 @@ impl Flight {
             || searches.chain(self.requests.iter().map(|&(_, bytes)| bytes)).sum::<usize>() >= limits.message_bytes
     }
 
+    /// Whether any operation will end by itself.
+    pub fn will_shrink(&self) -> bool {
+        !self.searches.is_empty() || !self.requests.is_empty()
+    }
+
     pub fn has_searches(&self) -> bool {
         !self.searches.is_empty() || self.feeds.iter().any(|feed| feed.is_awake())
     }

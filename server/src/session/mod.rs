@@ -5,6 +5,7 @@
 //! their own. Input, output and the number of operations in flight are all bounded, and so is
 //! the time for which a client can keep its session waiting.
 
+mod arrival;
 mod flight;
 mod gate;
 mod meter;
@@ -22,6 +23,7 @@ use std::{fmt, io};
 
 use tokio::time::timeout;
 
+use self::arrival::Arrival;
 use self::flight::Flight;
 pub use self::gate::{Gate, Pass};
 use self::meter::Meter;
@@ -57,6 +59,7 @@ struct Session {
     node: Arc<Node>,
     origin: Origin,
     wire: Wire,
+    arrival: Arrival,
     client: Client,
     flight: Flight,
     meter: Meter,
@@ -76,6 +79,8 @@ enum End {
     BadMessage(String),
     /// The same, for a client that has kept the session waiting.
     Overdue(String),
+    /// The memory budget has no room for its next message.
+    OverBudget(Failure),
     Refused(gate::Refusal),
     Stopping,
     StartTls(Tls),
@@ -88,7 +93,8 @@ pub async fn serve(node: Arc<Node>, stream: Stream, origin: Origin, pass: Pass) 
     let (wire, flight) = (Wire::new(stream), Flight::default());
     let (_open, meter) = (node.metrics.count_connection(), Meter::new(node.clone(), origin));
     let watchdog = Watchdog::new(&node.setup().config.connections);
-    let mut session = Session { node: node.clone(), origin, wire, client, flight, meter, watchdog, held: None };
+    let (arrival, held) = Default::default();
+    let mut session = Session { node: node.clone(), origin, wire, arrival, client, flight, meter, watchdog, held };
     if let Some(refusal) = pass.refusal {
         return Box::pin(session.close(End::Refused(refusal))).await;
     }
@@ -219,6 +225,11 @@ impl Session {
                 self.flight.stop_searches();
                 Some((ResultCode::ADMIN_LIMIT_EXCEEDED, cause.clone()))
             }
+            End::OverBudget(failure) => {
+                tracing::info!("closing the connection from {}: {failure}", self.origin);
+                self.flight.stop_searches();
+                Some((failure.outcome().code, failure.to_string()))
+            }
             End::Refused(refusal) => Some((ResultCode::BUSY, refusal.to_string())),
             End::Stopping => Some((ResultCode::UNAVAILABLE, "the server is stopping; connect to another node".into())),
             End::Broken(error) => {
@@ -240,7 +251,7 @@ impl Session {
             response::notice_of_disconnection(&mut self.wire.output, code, &text);
         }
         if let Ok(Ok(())) = timeout(FAREWELL, self.wire.close()).await
-            && matches!(end, End::BadMessage(_) | End::Overdue(_) | End::Refused(_))
+            && matches!(end, End::BadMessage(_) | End::Overdue(_) | End::OverBudget(_) | End::Refused(_))
         {
             let _ = timeout(LINGER, self.wire.discard_input()).await;
         }

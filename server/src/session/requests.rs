@@ -1,5 +1,6 @@
 //! Takes requests off the input, and carries out those that concern the connection itself.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::{End, Session, Stream};
@@ -44,9 +45,13 @@ impl Session {
             let (request, bytes) = match self.held.take() {
                 Some(request) => (*request, 0),
                 None => {
-                    let Some(bytes) = self.next_frame(&setup)? else { return Ok(Intake::NeedsInput) };
+                    let bytes = match self.next_frame(&setup)? {
+                        ControlFlow::Continue(bytes) => bytes,
+                        ControlFlow::Break(intake) => return Ok(intake),
+                    };
                     self.meter.see_request(&self.wire.unread()[..bytes], self.client.dn());
                     let Some(request) = self.decode(bytes, limits.filter_terms)? else {
+                        self.arrival.end();
                         self.meter.see_replies(&self.wire.output[mark..]);
                         continue;
                     };
@@ -75,6 +80,7 @@ impl Session {
                     self.answer(request.id, &tls, Some(oid::START_TLS));
                     if let Ok(tls) = tls {
                         self.meter.see_replies(&self.wire.output[mark..]);
+                        self.arrival.end();
                         return Err(End::StartTls(tls));
                     }
                 }
@@ -85,24 +91,34 @@ impl Session {
                 }
                 _ => self.start(&setup, request, bytes),
             }
+            if self.held.is_none() {
+                self.arrival.end();
+            }
             self.meter.see_replies(&self.wire.output[mark..]);
         }
         Ok(Intake::HasMore)
     }
 
-    /// The length of the next message, once all of it is here.
-    fn next_frame(&self, setup: &Setup) -> std::result::Result<Option<usize>, End> {
+    /// The length of the next message, once all of it is here and the budget covers it.
+    fn next_frame(&mut self, setup: &Setup) -> std::result::Result<ControlFlow<Intake, usize>, End> {
         let (max_bytes, mend) = match self.client.is_bound() {
             true => (setup.config.limits.message_bytes, "split it, or raise `limits.message_size`"),
             false => (setup.config.limits.message_bytes_before_bind, "bind first"),
         };
-        match frame(self.wire.unread(), max_bytes) {
-            Frame::Whole(bytes) => Ok(Some(bytes)),
-            Frame::Incomplete { .. } => Ok(None),
-            Frame::Malformed(cause) => Err(End::BadMessage(cause.into())),
-            Frame::TooLarge { total_bytes } => Err(End::BadMessage(format!(
-                "a message of {total_bytes} bytes is over the limit of {max_bytes}; {mend}"
-            ))),
+        let (bytes, next) = match frame(self.wire.unread(), max_bytes) {
+            Frame::Whole(bytes) => (bytes, ControlFlow::Continue(bytes)),
+            Frame::Incomplete { total_bytes } => (total_bytes, ControlFlow::Break(Intake::NeedsInput)),
+            Frame::Malformed(cause) => return Err(End::BadMessage(cause.into())),
+            Frame::TooLarge { total_bytes } => {
+                return Err(End::BadMessage(format!(
+                    "a message of {total_bytes} bytes is over the limit of {max_bytes}; {mend}"
+                )));
+            }
+        };
+        match self.arrival.cover(&self.client, self.wire.unread(), bytes) {
+            Ok(()) => Ok(next),
+            Err(_) if self.flight.will_shrink() => Ok(ControlFlow::Break(Intake::NeedsTurn)),
+            Err(failure) => Err(End::OverBudget(failure)),
         }
     }
 
@@ -132,6 +148,10 @@ impl Session {
     fn start(&mut self, setup: &Arc<Setup>, request: Request, bytes: usize) {
         let (id, mark, trail) = (request.id, self.wire.output.len(), self.trail(setup, &request));
         let started = sized(bytes, || self.client.start(setup, request, bytes, trail.clone(), &mut self.wire.output));
+        let started = match self.arrival.end() {
+            Some(lease) => started.holding(lease),
+            None => started,
+        };
         self.flight.add(id, bytes, started);
         self.audit_failure(trail, mark);
     }
@@ -182,6 +202,6 @@ impl Session {
 }
 
 #[inline]
-fn sized<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
+pub(super) fn sized<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
     if bytes > LONG_BYTES { tokio::task::block_in_place(work) } else { work() }
 }

@@ -11,6 +11,8 @@ use tokio_rustls::server::TlsStream;
 const MIN_READ_BYTES: usize = 2 << 10;
 /// A buffer that has grown beyond this is freed once it is empty.
 const IDLE_BYTES: usize = 16 << 10;
+/// An input buffer beyond this is freed once most of it has been consumed.
+const LARGE_BYTES: usize = 256 << 10;
 
 pub enum Stream {
     Plain(TcpStream),
@@ -58,6 +60,11 @@ impl Wire {
     pub fn consume(&mut self, bytes: usize) {
         self.consumed_bytes += bytes;
         self.messages_taken += 1;
+        // Or one byte of the next message would keep a large buffer alive, with no lease to cover it.
+        if self.input.capacity() > LARGE_BYTES && self.unread().len() < self.input.capacity() / 4 {
+            self.input = self.unread().to_vec();
+            self.consumed_bytes = 0;
+        }
     }
 
     pub fn is_sending(&self) -> bool {

@@ -11,13 +11,13 @@ use dirmesh_tests::{Node, Reply, SUFFIX, Scope, Wire, wait_until};
 use crate::fixed_limits::with_control;
 use crate::limits::{ADMIN_LIMIT_EXCEEDED, BUSY, assert_says, limited, login, next_result, user};
 
-fn wire_of(node: &Node, uid: &str) -> Wire {
+pub fn wire_of(node: &Node, uid: &str) -> Wire {
     Wire::bound(node.address(), &person_dn(uid), "pw").unwrap()
 }
 
-/// Leaves the search open. It is charged some 527 bytes for each attribute that it names.
-fn first_page(wire: &mut Wire, attributes: usize) -> Reply {
-    let search = request::search(SUFFIX, Scope::Subtree, filter::everything(), &vec!["1.1"; attributes]);
+/// Leaves the search open. It is charged three times its size, and once more while it is a message.
+fn first_page(wire: &mut Wire, megabytes: usize) -> Reply {
+    let search = request::search(SUFFIX, Scope::Subtree, filter::everything(), &[&"x".repeat(megabytes * 1_000_000)]);
     let paged = constructed(SEQUENCE, &[integer(INTEGER, 1), string("")]);
     wire.send(&with_control(2, search, "1.2.840.113556.1.4.319", &paged)).unwrap();
     next_result(wire)
@@ -28,12 +28,13 @@ fn paged_searches_hold_256_mib_on_a_connection_and_half_the_budget_for_an_accoun
     let node = limited("", vec![user("eve"), user("ada")]);
     let mut wires = [(); 3].map(|()| wire_of(&node, "eve"));
     for wire in &mut wires[..2] {
-        assert_says(&first_page(wire, 505_000), 0, "");
-        assert_says(&first_page(wire, 10_000), ADMIN_LIMIT_EXCEEDED, "this connection");
+        assert_says(&first_page(wire, 60), 0, "");
+        assert_says(&first_page(wire, 21), 0, "");
+        assert_says(&first_page(wire, 7), ADMIN_LIMIT_EXCEEDED, "this connection");
     }
-    assert_says(&first_page(&mut wires[2], 20_000), BUSY, "this account");
-    assert_says(&first_page(&mut wires[2], 1), 0, "");
-    assert_says(&first_page(&mut wire_of(&node, "ada"), 20_000), 0, "");
+    assert_says(&first_page(&mut wires[2], 15), BUSY, "this account");
+    assert_says(&first_page(&mut wires[2], 0), 0, "");
+    assert_says(&first_page(&mut wire_of(&node, "ada"), 15), 0, "");
 }
 
 #[test]

@@ -24,6 +24,7 @@ mod growth;
 mod harness;
 mod in_flight;
 mod in_sync;
+mod large_requests;
 mod ldif;
 mod limits;
 mod logs;

@@ -12,6 +12,9 @@ use crate::operation::controls::Controls;
 use crate::operation::{Result, aliases, filter, referrals};
 use crate::protocol::{self, Deref};
 
+/// With more terms than this, a plan or a few candidates can take longer than a slice.
+pub(super) const MANY_TERMS: usize = 64;
+
 pub(super) struct Matches {
     pub identity: Arc<Actor>,
     pub filter: Filter,
@@ -46,6 +49,19 @@ pub(super) enum Found<'a, 's> {
 impl Matches {
     /// With `among`, only those entries are tested, in that order.
     pub fn new(
+        snapshot: &Snapshot<'_>,
+        identity: &Arc<Actor>,
+        controls: &Controls,
+        request: &protocol::Search,
+        base: Dn,
+        among: Option<Vec<u32>>,
+    ) -> Result<Self> {
+        let plan = || Self::plan(snapshot, identity, controls, request, base, among);
+        // Planning cannot pause, so another thread serves the other connections meanwhile.
+        if request.filter_terms > MANY_TERMS { tokio::task::block_in_place(plan) } else { plan() }
+    }
+
+    fn plan(
         snapshot: &Snapshot<'_>,
         identity: &Arc<Actor>,
         controls: &Controls,

@@ -24,6 +24,7 @@ impl Pages {
         if self.0.len() == MAX_OPEN {
             self.0.pop_front();
         }
+        running.message_lease = None;
         running.charge()?;
         let cookie = RandomState::new().hash_one(running.id()).to_be_bytes();
         self.0.push_back(Parked { cookie, running });

@@ -6,19 +6,21 @@ use std::time::{Duration, Instant};
 use storage::Snapshot;
 
 use super::advice::Effort;
-use super::matches::{Found, Matches};
+use super::matches::{Found, MANY_TERMS, Matches};
 use super::pace::Pace;
 use super::shape::Shape;
 use super::sort::Sorter;
 use crate::access::Identity;
 use crate::operation::budget::Lease;
 use crate::operation::{Context, Failure, Result};
-use crate::protocol::{Control, Filter, MessageId, ResultCode, Search, response};
+use crate::protocol::{Control, MessageId, ResultCode, Search, response};
 
 /// A request's values are held as sent, as normalized, and once more where there are referrals or aliases.
 const COPIES: usize = 3;
 /// What a term takes in all of those, besides its value.
 const TERM_BYTES: usize = 512;
+/// The slice of a search with many terms. One candidate can take longer, so the clock is read after each.
+const HEAVY_SLICE_TIME: Duration = Duration::from_millis(1);
 
 pub struct Running {
     id: MessageId,
@@ -35,6 +37,9 @@ pub struct Running {
     /// What the decoded request takes. Only a search that will be charged works it out.
     decoded_bytes: usize,
     lease: Lease,
+    pub(in crate::operation) message_lease: Option<Lease>,
+    /// Of the filter.
+    terms: usize,
     pub(super) result_controls: Vec<Control>,
     /// What the request for the next page must repeat.
     pub(super) paged_request: Option<Box<Search>>,
@@ -68,6 +73,8 @@ impl Running {
             request_bytes: context.request_bytes,
             decoded_bytes: 0,
             lease: context.account.lease(),
+            message_lease: None,
+            terms: request.filter_terms,
             result_controls: sort_result.into_iter().collect(),
             paged_request: None,
         }
@@ -117,7 +124,7 @@ impl Running {
             let text = "the search ran out of time; narrow it, page it, or raise its limit or `limits.search_time`";
             return Err(Failure::new(ResultCode::TIME_LIMIT_EXCEEDED, text));
         }
-        let mut rejected = 0;
+        let (mut rejected, is_heavy) = (0, self.terms + self.shape.terms() > MANY_TERMS);
         let flow = self.matches.visit(snapshot, |found| {
             match (found, &mut self.sorter) {
                 (Found::Nothing, _) => rejected += 1,
@@ -135,7 +142,8 @@ impl Running {
                     self.page_left -= 1;
                 }
             }
-            let pause = self.page_left == 0 || pace.is_spent(out);
+            let pause =
+                self.page_left == 0 || pace.is_spent(out) || is_heavy && pace.started.elapsed() >= HEAVY_SLICE_TIME;
             Ok(if pause { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
         if rejected > 0 {
@@ -163,15 +171,5 @@ impl Running {
 }
 
 pub(super) fn decoded_bytes(request: &Search, shape: &Shape, request_bytes: usize) -> usize {
-    (terms(&request.filter) + request.attributes.len() + shape.terms()) * TERM_BYTES + COPIES * request_bytes
-}
-
-/// The decoder has bounded the depth.
-fn terms(filter: &Filter) -> usize {
-    1 + match filter {
-        Filter::And(parts) | Filter::Or(parts) => parts.to_vec().into_iter().map(terms).sum(),
-        Filter::Not(inner) => terms(inner),
-        Filter::Substrings(pattern) => pattern.substrings.len(),
-        _ => 0,
-    }
+    (request.filter_terms + request.attributes.len() + shape.terms()) * TERM_BYTES + COPIES * request_bytes
 }
