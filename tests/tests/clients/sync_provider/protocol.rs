@@ -7,7 +7,7 @@ use dirmesh_tests::ber::{self, constructed, element, integer, string};
 use dirmesh_tests::code::SUCCESS;
 use dirmesh_tests::entry::{people, person, person_dn};
 use dirmesh_tests::request::{self, filter};
-use dirmesh_tests::{ADMIN, ADMIN_PASSWORD, Daemon, Node, PEOPLE, Reply, SUFFIX, Scope, Wire, run, wait_until};
+use dirmesh_tests::{ADMIN, ADMIN_PASSWORD, Daemon, Entry, Node, PEOPLE, Reply, SUFFIX, Scope, Wire, run, wait_until};
 
 use crate::debian;
 
@@ -165,4 +165,17 @@ fn a_forged_cookie_brings_all_of_the_content() {
         let text = run(&mut ldapsearch(&node, &["-E", &format!("!sync=ro/{name}csn={csn}"), "(uid=*)"])).success();
         assert!(people("user", 3).iter().all(|user| text.contains(&user.dn)), "{name}{csn}");
     }
+}
+
+#[test]
+fn a_search_follows_the_alias_at_its_base_to_a_new_target() {
+    let (node, alias) = (Node::single(), format!("cn=chief,{SUFFIX}"));
+    let (mut admin, log) = (node.admin(), node.folder().join("heard"));
+    let entry = Entry::new(&alias).with_all("objectClass", ["alias", "extensibleObject"]);
+    admin.add_all(&[person("ada"), person("bob"), entry.with("aliasedObjectName", person_dn("ada"))]);
+    let _search = Daemon::spawn(&mut ldapsearch(&node, &["-b", &alias, "-a", "find", "-E", "!sync=rp"]), &log);
+    let heard = || fs::read_to_string(&log).unwrap();
+    wait_until("the refresh is done", || heard().contains("refresh done"));
+    assert_eq!(admin.replace(&alias, "aliasedObjectName", &person_dn("bob")), SUCCESS);
+    wait_until("one target takes the other's place", || heard().contains(" deleted") && heard().contains("uid: bob"));
 }
