@@ -12,6 +12,9 @@ pub use self::pattern::Pattern;
 use crate::attribute::split_options;
 use crate::{Description, Rule, Schema};
 
+/// Below this many values, comparing with each is as quick as searching among them.
+const LONG_LIST: usize = 8;
+
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub enum Filter {
     And(Vec<Filter>),
@@ -37,6 +40,11 @@ pub enum Test {
     Equal {
         rule: Rule,
         value: Vec<u8>,
+    },
+    /// What [`Filter::any`] makes of many items that test one attribute for equality. They are in order of value.
+    OneOf {
+        rule: Rule,
+        items: Vec<Item>,
     },
     AtLeast {
         rule: Rule,
@@ -105,6 +113,42 @@ impl std::ops::Not for Truth {
 }
 
 impl Filter {
+    /// An `or`. Clients ask for thousands of names at once, and each entry found must not be compared with them all.
+    pub fn any(mut parts: Vec<Self>) -> Self {
+        if parts.len() < LONG_LIST {
+            return Self::Or(parts);
+        }
+        parts.sort_by(|one, other| one.equality().cmp(&other.equality()));
+        let is_alike = |one: &Self, next: &Self| one.equality().zip(next.equality()).is_some_and(|(a, b)| a.0 == b.0);
+        let lengths: Vec<usize> = parts.chunk_by(is_alike).map(<[_]>::len).collect();
+        let (mut parts, mut joined) = (parts.into_iter(), Vec::new());
+        for length in lengths {
+            let run = parts.by_ref().take(length);
+            if length < LONG_LIST {
+                joined.extend(run);
+                continue;
+            }
+            let items: Vec<_> =
+                run.filter_map(|part| if let Self::Item(item) = part { Some(item) } else { None }).collect();
+            if let (attribute, Some(rule)) = (items[0].attribute.clone(), items[0].test.rule()) {
+                joined.push(Self::Item(Item { attribute, test: Test::OneOf { rule, items }, dn_attributes: false }));
+            }
+        }
+        Self::Or(joined)
+    }
+
+    /// For a plain test of equality: the attribute and rule, and then the value.
+    fn equality(&self) -> Option<((&str, &str), &[u8])> {
+        match self {
+            Self::Item(Item {
+                attribute: Some(attribute),
+                test: Test::Equal { rule, value },
+                dn_attributes: false,
+            }) => Some(((attribute.text(), rule.name()), value)),
+            _ => None,
+        }
+    }
+
     /// Asks `item` only until the outcome is settled.
     pub fn evaluate(&self, item: &mut impl FnMut(&Item) -> Truth) -> Truth {
         let (parts, decisive) = match self {
@@ -155,6 +199,11 @@ impl Item {
         let form = &*scratch;
         match &self.test {
             Test::Equal { value, .. } | Test::InChain { value } => form == value,
+            Test::OneOf { items, .. } => {
+                let before =
+                    items.partition_point(|item| matches!(&item.test, Test::Equal { value, .. } if value < form));
+                matches!(items.get(before), Some(Item { test: Test::Equal { value, .. }, .. }) if value == form)
+            }
             Test::AtLeast { value, .. } => form >= value,
             Test::AtMost { value, .. } => form <= value,
             Test::Less { value, .. } => form < value,
@@ -172,6 +221,7 @@ impl Test {
         match self {
             Self::Present => None,
             Self::Equal { rule, .. }
+            | Self::OneOf { rule, .. }
             | Self::AtLeast { rule, .. }
             | Self::AtMost { rule, .. }
             | Self::Less { rule, .. }

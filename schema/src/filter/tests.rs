@@ -146,3 +146,21 @@ fn every_match_has_the_prefix_and_the_fragments() {
     });
     assert!(matched.get() > 3000);
 }
+
+#[test]
+fn a_long_list_of_values_matches_just_what_its_items_do() {
+    for_seeds(300, |rng| {
+        let names = ["uid", "UID", "cn", "cn;lang-de", "uidNumber", "nosuch"];
+        let part = |_| Filter::equal(&SCHEMA, names[rng.usize(..6)].as_bytes(), rng.u8(..99).to_string().as_bytes());
+        let parts: Vec<_> = (0..60).map(part).collect();
+        let (stored, value) = (names[rng.usize(..5)], rng.u8(..99).to_string());
+        let mut test = |item: &Item| {
+            Truth::from(
+                item.selects(&SCHEMA, stored.as_bytes()) && item.matches(&SCHEMA, value.as_bytes(), &mut vec![]),
+            )
+        };
+        let joined = Filter::any(parts.clone());
+        assert!(matches!(&joined, Filter::Or(fewer) if fewer.len() < parts.len()));
+        assert_eq!(joined.evaluate(&mut test), Filter::Or(parts).evaluate(&mut test));
+    });
+}

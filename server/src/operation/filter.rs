@@ -12,7 +12,7 @@ pub(super) fn resolve(schema: &Schema, filter: &protocol::Filter) -> Filter {
     };
     match filter {
         Wire::And(parts) => Filter::And(parts.to_vec().into_iter().map(|part| resolve(schema, part)).collect()),
-        Wire::Or(parts) => Filter::Or(parts.to_vec().into_iter().map(|part| resolve(schema, part)).collect()),
+        Wire::Or(parts) => Filter::any(parts.to_vec().into_iter().map(|part| resolve(schema, part)).collect()),
         Wire::Not(inner) => Filter::Not(Box::new(resolve(schema, inner))),
         Wire::EqualityMatch(assertion) => item(Filter::equal, assertion),
         Wire::GreaterOrEqual(assertion) => item(Filter::at_least, assertion),

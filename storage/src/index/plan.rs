@@ -95,6 +95,9 @@ impl Snapshot<'_> {
             (Some(Derived::MemberOf), Test::Equal { value, rule }) if is_own(kind, *rule) => {
                 Ok(Some(Plan::Known(self.members_of(value, None)?)))
             }
+            (_, Test::OneOf { items, .. }) => {
+                Ok(items.iter().map(|item| self.plan_item(item)).collect::<Result<Option<_>>>()?.map(Plan::union))
+            }
             (_, Test::InChain { value }) => Ok(Some(Plan::Known(self.in_chain(kind, value, None)?))),
             (None, test)
             | (

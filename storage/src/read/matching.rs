@@ -74,6 +74,9 @@ impl Entry<'_> {
                     || large.texts > 0 && plain()?.is_some_and(|(_, fact)| fact.value.is_some())
                     || large.from_rdn.iter().any(|value| self.test_value(item, value).is_break()))
             }
+            (Test::OneOf { items, .. }, _) if items.len() < snapshot.estimate_values(self.id, large)? => {
+                items.iter().try_fold(false, |found, item| Ok(found || self.large_satisfies(item, large)?))
+            }
             _ => Ok(snapshot.visit_large(self.id, large, |parts| self.test_value(item, &parts.concat()))?.is_break()),
         }
     }

@@ -52,7 +52,7 @@ fn missing_index<'a>(item: &'a Item, settings: &Settings) -> Option<(&'a str, &'
         return None;
     }
     let (kind, list) = match item.test {
-        Test::Equal { .. } => (IndexKind::Equality, "equality"),
+        Test::Equal { .. } | Test::OneOf { .. } => (IndexKind::Equality, "equality"),
         Test::AtLeast { .. } | Test::AtMost { .. } | Test::Less { .. } => (IndexKind::Equality, "ordering"),
         Test::Substrings { .. } => (IndexKind::Substring, "substring"),
         Test::Present if !attribute.is_dn() => (IndexKind::Presence, "presence"),
