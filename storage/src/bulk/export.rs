@@ -10,6 +10,7 @@ use schema::ldif::write_value;
 use super::error::{BulkError, Result};
 use super::pipeline::{self, Jobs};
 use super::{OnProgress, Progress, SCHEMA_MARK};
+use crate::read::join;
 use crate::{Derived, Entry, Scope, Search, Snapshot, Store};
 
 const ENTRIES_PER_JOB: usize = 128;
@@ -76,11 +77,7 @@ fn write_entry(entry: &Entry<'_>, out: &mut Vec<u8>) -> crate::Result<()> {
     }
     let mut joined = Vec::new();
     for large in entry.row.large()? {
-        let _ = entry.snapshot.visit_large(entry.id, &large, |parts| {
-            joined.clear();
-            parts.iter().for_each(|part| joined.extend_from_slice(part));
-            line(&large.name, &joined)
-        })?;
+        let _ = entry.snapshot.visit_large(entry.id, &large, |parts| line(&large.name, join(&mut joined, parts)))?;
     }
     for derived in EXPORTED {
         let _ = entry.visit_derived(derived, &mut |value| line(derived.name().as_bytes(), value))?;

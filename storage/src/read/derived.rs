@@ -7,6 +7,7 @@ use replication::{Author, Csn, Fact};
 use schema::{AttributeType, format_time};
 
 use super::Entry;
+use super::groups::join;
 use crate::Result;
 use crate::tree::{Group, SUFFIX, TOP};
 
@@ -89,7 +90,8 @@ impl Entry<'_> {
             Derived::ContextCsn => None,
             _ if self.is_glue() => None,
             Derived::MemberOf => {
-                return snapshot.visit_dns(&snapshot.groups_of(self, None)?, |parts| visit(&parts.concat()));
+                let mut dn = Vec::new();
+                return snapshot.visit_dns(&snapshot.groups_of(self, None)?, |parts| visit(join(&mut dn, parts)));
             }
             Derived::ModifyTimestamp => Some(time(self.row.modified_unix_seconds())),
             Derived::CreateTimestamp => self.head()?.created.as_ref().map(|fact| time(fact.value.unix_seconds)),

@@ -22,6 +22,13 @@ const FIRST_ROWS: usize = 16;
 /// The attributes that make an entry a `memberOf` another.
 pub(super) const MEMBER_ATTRIBUTES: [&[u8]; 2] = [b"member", b"uniqueMember"];
 
+/// A value that came in two parts, in a buffer that serves for many.
+pub(crate) fn join<'b>(buffer: &'b mut Vec<u8>, parts: [&[u8]; 2]) -> &'b [u8] {
+    buffer.clear();
+    parts.iter().for_each(|part| buffer.extend_from_slice(part));
+    buffer
+}
+
 impl Snapshot<'_> {
     /// Shows `visit` each value of a live record's large attribute, once, in two parts, until it breaks.
     pub(crate) fn visit_large(

@@ -100,7 +100,8 @@ impl<'r> NodeRow<'r> {
     /// What the record stands under, and its RDN, if it holds its DN.
     #[inline(always)]
     pub(crate) fn holder(self, id: Id) -> Result<Option<(Id, &'r [u8])>> {
-        self.get(id).map(|(node, rdn)| (node.role == Role::Holder).then_some((node.above, rdn)))
+        let holds = self.slots[id as usize % PER_ROW][0] & 7 == Role::Holder as u8;
+        holds.then(|| self.get(id).map(|(node, rdn)| (node.above, rdn))).transpose()
     }
 }
 
