@@ -34,6 +34,20 @@ pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()
 }
 
+/// Waits for the tasks that are ending. The runtime is never shut down: a task that is still inside `block_in_place`
+/// would go on to use its timers, and panic.
+pub fn leave(runtime: tokio::runtime::Runtime) {
+    let metrics = runtime.metrics();
+    let emptied = async {
+        while metrics.num_alive_tasks() > 0 {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+    };
+    // Whatever is left ends with the process.
+    let _ = runtime.block_on(async { tokio::time::timeout(DRAIN, emptied).await });
+    std::mem::forget(runtime);
+}
+
 impl Daemon {
     /// Returns once clients can connect.
     pub async fn start(setup: Setup) -> Result<Self> {

@@ -27,7 +27,7 @@ pub fn run(args: &NodeArgs) -> CommandResult {
         daemon.run(async || hangup.recv().await.unwrap_or_default()).await;
         Ok(())
     });
-    runtime.shutdown_timeout(daemon::DRAIN);
+    daemon::leave(runtime);
     logging::operations::flush();
     outcome
 }
