@@ -102,6 +102,10 @@ impl Node {
         work: impl FnOnce(&Transaction<'_>) -> storage::Result<T>,
     ) -> storage::Result<T> {
         let turn = self.writing.lock().await;
+        let pause = self.store.pause();
+        if !pause.is_zero() {
+            tokio::time::sleep(pause).await;
+        }
         let write = || self.store.write(clock::unix_micros(), work);
         let (outcome, ticket) = if long || self.store.is_congested() { block_in_place(write) } else { write() };
         drop(turn);
@@ -116,7 +120,8 @@ impl Node {
             let _turn = self.syncing.lock().await;
             if !self.store.is_durable(ticket) {
                 let began = Instant::now();
-                block_in_place(|| self.store.sync())?;
+                wake_another_worker();
+                self.store.sync()?;
                 self.metrics.count_sync(began.elapsed());
             }
         }
@@ -142,5 +147,14 @@ impl Node {
 
     pub fn stop(&self) {
         self.stop.send_replace(true);
+    }
+}
+
+/// Lets this worker block for a moment while another watches the sockets and takes over its queue. `block_in_place`
+/// would do too, but then the result waits for one more thread to wake. Tokio keeps the last task spawned for the worker
+/// itself, and calls for help only for the one before it.
+fn wake_another_worker() {
+    for _ in 0..2 {
+        tokio::spawn(async {});
     }
 }

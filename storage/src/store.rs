@@ -164,7 +164,12 @@ impl Store {
 
     /// Whether the next write may have to wait until LMDB has caught up.
     pub fn is_congested(&self) -> bool {
-        self.shared.layer.is_full()
+        self.shared.layer.is_congested()
+    }
+
+    /// What a writer should wait first, so that LMDB catches up without stopping anyone for long.
+    pub fn pause(&self) -> Duration {
+        self.shared.layer.pause()
     }
 
     /// Moves every write so far into LMDB.

@@ -9,6 +9,7 @@ mod length;
 mod load;
 mod log;
 mod overlay;
+mod pace;
 mod reader;
 mod set;
 mod table;
@@ -26,6 +27,7 @@ pub(crate) use load::Loader;
 use log::Log;
 pub(crate) use log::{LogFile, open_log_files};
 use overlay::Overlay;
+use pace::{OVERSHOOT, Pace};
 use parking_lot::{Condvar, Mutex, RwLock};
 pub(crate) use reader::{Reader, Seeker, Slice, Version};
 pub(crate) use set::{Set, encode_set};
@@ -52,10 +54,13 @@ pub(crate) struct Layer {
     unsynced: Mutex<Unsynced>,
     overlays: RwLock<Overlays>,
     durable: AtomicU64,
-    full: AtomicBool,
+    /// What the active overlay's writes have taken of the log.
+    used_bytes: AtomicU64,
     /// Set by a failed sync, which may have lost data and so is never retried.
     failure: OnceLock<String>,
     disk_full: AtomicBool,
+    /// The log still holds an earlier run's writes, and LMDB does not name this run's seed.
+    recovering: AtomicBool,
     flush_wanted: (Mutex<bool>, Condvar),
 }
 
@@ -78,19 +83,19 @@ struct Overlays {
     active: Arc<Overlay>,
     /// With the sequence of its last write.
     frozen: Option<(Arc<Overlay>, u64)>,
+    pace: Pace,
 }
 
 impl Layer {
-    /// Replays the log into LMDB. `seed` must be random: it keeps records of earlier runs, and text that a client made
-    /// to look like one, from passing the checksum.
+    /// Replays the log into an overlay, which is read at once and must be flushed before the first write. `seed` must
+    /// be random: it keeps records of earlier runs, and text that a client made to look like one, from passing the
+    /// checksum.
     pub(crate) fn recover(base: Base, files: [Box<dyn LogFile>; 2], seed: u64, overlay_bytes: u64) -> Result<Self> {
+        // A process that was killed may have left records that are only in the page cache.
+        files.iter().try_for_each(|file| file.sync())?;
         let mut layer = Self::replayed(base, &files, overlay_bytes)?;
         (layer.log, layer.number) = (Some(Log::new(files, seed)), Some(next_number()));
-        match layer.flush() {
-            // It serves reads, and takes no write until a flush has succeeded, so the log stays as it is.
-            Err(Error::DiskFull) => {}
-            flushed => flushed.and_then(|()| Ok(layer.log.as_ref().map_or(Ok(()), Log::clear)?))?,
-        }
+        layer.recovering = true.into();
         Ok(layer)
     }
 
@@ -121,9 +126,10 @@ impl Layer {
             unsynced: Mutex::new(Unsynced { bytes: Vec::new(), end: position }),
             overlays: RwLock::default(),
             durable: AtomicU64::new(last_sequence),
-            full: AtomicBool::new(false),
+            used_bytes: AtomicU64::new(0),
             failure: OnceLock::new(),
             disk_full: AtomicBool::new(false),
+            recovering: AtomicBool::new(false),
             flush_wanted: Default::default(),
         }
     }
@@ -212,7 +218,7 @@ impl Layer {
         if self.disk_full.load(Ordering::Relaxed) && self.overlays.read().frozen.is_some() {
             return Err(Error::DiskFull);
         }
-        if position.offset >= self.overlay_bytes {
+        if self.must_rotate() {
             self.rotate(position)?;
         }
         let sequence = position.last_sequence + 1;
@@ -225,6 +231,9 @@ impl Layer {
         }
         let end = Position { last_sequence: sequence, offset: position.offset + log::record_bytes(steps), ..*position };
         if let Some(log) = &self.log {
+            if self.recovering.load(Ordering::Acquire) {
+                self.flush()?;
+            }
             self.note_space(log.reserve(end.file, end.offset))?;
         }
         let mut unsynced = self.unsynced.lock();
@@ -232,14 +241,31 @@ impl Layer {
             log.frame(sequence, steps, &mut unsynced.bytes);
         }
         (unsynced.end, *position) = (end, end);
-        self.full.store(end.offset >= self.overlay_bytes, Ordering::Relaxed);
+        self.used_bytes.store(end.offset, Ordering::Relaxed);
         steps.clear();
         Ok(outcome)
     }
 
+    fn must_rotate(&self) -> bool {
+        self.is_full() && (self.overlays.read().frozen.is_none() || self.used() >= OVERSHOOT)
+    }
+
     /// Whether the next write may have to wait for the disk.
-    pub(crate) fn is_full(&self) -> bool {
-        self.full.load(Ordering::Relaxed)
+    pub(crate) fn is_congested(&self) -> bool {
+        self.is_full() || self.recovering.load(Ordering::Relaxed)
+    }
+
+    fn is_full(&self) -> bool {
+        self.used() >= 1.0
+    }
+
+    /// What a writer should wait before the next write.
+    pub(crate) fn pause(&self) -> std::time::Duration {
+        self.overlays.read().pace.pause(self.used())
+    }
+
+    fn used(&self) -> f64 {
+        self.used_bytes.load(Ordering::Relaxed) as f64 / self.overlay_bytes as f64
     }
 
     pub(crate) fn is_durable(&self, ticket: Ticket) -> bool {
@@ -272,22 +298,33 @@ impl Layer {
         self.flush()?;
         let mut overlays = self.overlays.write();
         overlays.frozen = Some((std::mem::take(&mut overlays.active), position.last_sequence));
+        if self.is_full() {
+            overlays.pace.freeze();
+        }
         drop(overlays);
         *position = Position { file: 1 - position.file, offset: 0, ..*position };
-        self.full.store(false, Ordering::Relaxed);
+        self.used_bytes.store(0, Ordering::Relaxed);
         self.wake_flusher();
         Ok(())
     }
 
     /// Moves the frozen overlay, if there is one, into LMDB.
     pub(crate) fn flush(&self) -> Result<()> {
-        let _flushing = self.flushing.lock();
+        let flushing = self.flushing.lock();
         self.check_sound()?;
         let (Some(base), Some((overlay, last))) = (&self.base, self.overlays.read().frozen.clone()) else {
             return Ok(());
         };
         self.note_space(base.commit(&overlay, last, self.log.as_ref().map_or(0, Log::seed)))?;
-        self.overlays.write().frozen = None;
+        if let Some(log) = self.log.as_ref().filter(|_| self.recovering.load(Ordering::Acquire)) {
+            log.clear().map_err(|error| self.fail(&error.into()))?;
+            self.recovering.store(false, Ordering::Release);
+        }
+        let mut overlays = self.overlays.write();
+        overlays.frozen = None;
+        overlays.pace.flushed();
+        // Freeing the overlay takes a while, and must keep no one waiting.
+        drop((overlays, flushing));
         Ok(())
     }
 
