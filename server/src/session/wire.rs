@@ -90,7 +90,7 @@ impl Wire {
     pub fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         while self.unsent_bytes() > 0 {
             // A client that never quite catches up must not make the buffer grow for ever.
-            if self.sent_bytes > self.unsent_bytes() {
+            if self.sent_bytes > 8 * self.unsent_bytes() {
                 self.output.drain(..std::mem::take(&mut self.sent_bytes));
             }
             match ready!(Pin::new(self.stream.socket()).poll_write(cx, &self.output[self.sent_bytes..]))? {

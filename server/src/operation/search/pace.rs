@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 /// A slice ends once it has written this much.
 pub const SLICE_BYTES: usize = 128 << 10;
 /// Or once it has kept other connections waiting this long.
-const SLICE_TIME: Duration = Duration::from_millis(2);
+const SLICE_TIME: Duration = Duration::from_micros(250);
 const STEPS_PER_CLOCK_READ: u32 = 16;
 
 pub(super) struct Pace {
