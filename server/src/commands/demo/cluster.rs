@@ -10,6 +10,7 @@ use std::time::Duration;
 use replication::link::PeerState;
 use tokio::net::TcpStream;
 use tokio::sync::watch;
+use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 use super::{SUFFIX, say};
@@ -33,6 +34,13 @@ pub(super) struct Cluster {
     nodes: Vec<Arc<Node>>,
     /// The numbers of the nodes that are cut off.
     cut: watch::Sender<Vec<u16>>,
+    _relays: JoinSet<()>,
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        self.nodes.iter().for_each(|node| node.stop());
+    }
 }
 
 impl Cluster {
@@ -43,13 +51,13 @@ impl Cluster {
             .map(|number| Ok([bind(3890 + number)?, bind(6360 + number)?, bind(9390 + number)?]))
             .collect::<io::Result<Vec<_>>>()?;
         let port = |socket: &TcpListener| socket.local_addr().map(|address| address.port());
-        let (cut, mut plans) = (watch::Sender::default(), Vec::new());
+        let (cut, mut relays, mut plans) = (watch::Sender::default(), JoinSet::new(), Vec::new());
         for (from, [ldap, ldaps, _]) in NUMBERS.into_iter().zip(&sockets) {
             let mut peers = Vec::new();
             for (to, [_, target, _]) in NUMBERS.into_iter().zip(&sockets).filter(|&(to, _)| to != from) {
                 let entrance = tokio::net::TcpListener::bind((HOST, 0)).await?;
                 peers.push(PeerUrl(Address { host: HOST.to_string(), port: entrance.local_addr()?.port() }));
-                tokio::spawn(relay(entrance, port(target)?, [from, to], cut.subscribe()));
+                relays.spawn(relay(entrance, port(target)?, [from, to], cut.subscribe()));
             }
             let (ldap_port, ldaps_port) = (port(ldap)?, port(ldaps)?);
             plans.push(init::Node {
@@ -64,17 +72,17 @@ impl Cluster {
         let plan =
             init::Cluster { suffix: SUFFIX.into(), admin_hash: password::hash(password.as_bytes())?, nodes: plans };
 
-        let mut nodes = Vec::new();
+        let mut cluster = Self { password, folder: folder.into(), nodes: Vec::new(), cut, _relays: relays };
         for (config, held) in plan.write(folder)?.iter().zip(sockets.drain(..)) {
             let [.., http] = &held;
             writeln!(File::options().append(true).open(config)?, "\n[http]\nlisten = \"{}\"", http.local_addr()?)?;
             let setup = Setup::load(config)?;
             drop(held);
             let daemon = Daemon::start(setup).await?;
-            nodes.push(daemon.node.clone());
+            cluster.nodes.push(daemon.node.clone());
             tokio::spawn(daemon.run(std::future::pending));
         }
-        Ok(Self { password, folder: folder.into(), nodes, cut })
+        Ok(cluster)
     }
 
     pub(super) fn node(&self, number: u16) -> &Node {

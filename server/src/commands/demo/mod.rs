@@ -5,7 +5,6 @@ mod data;
 mod its10653;
 
 use std::io::{self, BufRead, Write};
-use std::time::Duration;
 
 use cluster::Cluster;
 use tokio::signal::unix::{SignalKind, signal};
@@ -42,7 +41,8 @@ pub fn run(args: &Args) -> CommandResult {
             _ = hangup.recv() => Ok(()),
         }
     });
-    runtime.shutdown_timeout(Duration::from_secs(1));
+    // The cluster has been dropped, so its nodes are stopping. They need the folder until they are done.
+    daemon::leave(runtime);
     outcome
 }
 
