@@ -239,23 +239,43 @@ fn a_long_run_reads_like_an_ordered_map() {
     Rig::new(7).run(1500).unwrap();
 }
 
-fn put(layer: &Layer) -> Result<()> {
+fn put(layer: &Layer, key: u32) -> Result<()> {
     let work = |_: Reader<'_>, writer: &Writer| {
-        writer.put(Table::Records, &[0; 4], b"value");
+        writer.put(Table::Records, &key.to_be_bytes(), b"value");
         Ok(())
     };
     layer.write(work).0
 }
 
 #[test]
+fn a_recovered_layer_is_read_before_any_flush_and_its_writes_survive_the_next_crash() {
+    let (mut rig, mut model) = (Rig::new(0), Model::default());
+    for round in 0..8u32 {
+        let layer = rig.open().unwrap();
+        assert_eq!(Model::read(&layer.read().unwrap()), model);
+        let (flushed, _) = layer.base().unwrap().log_state().unwrap();
+        assert!(round == 0 || flushed < layer.durable().0, "the last write must be only in the log");
+        // Every third run crashes with nothing written or flushed.
+        if round % 3 != 2 {
+            put(&layer, round).unwrap();
+            layer.sync().unwrap();
+            model.rows.insert(round.to_be_bytes().into(), b"value".into());
+        }
+        drop(layer);
+        rig.crash(&mut Rng::with_seed(round.into()));
+    }
+    assert_eq!(Model::read(&rig.open().unwrap().read().unwrap()), model);
+}
+
+#[test]
 fn a_failed_sync_is_never_retried() {
     let mut rig = Rig::new(0);
     let layer = rig.open().unwrap();
-    put(&layer).unwrap();
+    put(&layer, 0).unwrap();
     rig.disk.lock().calls_left = Some(1);
     assert!(layer.sync().is_err());
     rig.disk.lock().calls_left = None;
-    assert!(matches!((layer.sync(), put(&layer)), (Err(Error::Halted(_)), Err(Error::Halted(_)))));
+    assert!(matches!((layer.sync(), put(&layer, 0)), (Err(Error::Halted(_)), Err(Error::Halted(_)))));
     assert_eq!(Model::read(&layer.read().unwrap()), Model::default());
 }
 
@@ -264,9 +284,9 @@ fn a_full_disk_refuses_writes_until_space_returns() {
     let mut rig = Rig::new(0);
     let layer = rig.open().unwrap();
     rig.disk.lock().out_of_space = true;
-    assert!(matches!(put(&layer), Err(Error::DiskFull)) && layer.is_disk_full());
+    assert!(matches!(put(&layer, 0), Err(Error::DiskFull)) && layer.is_disk_full());
     rig.disk.lock().out_of_space = false;
-    put(&layer).unwrap();
+    put(&layer, 0).unwrap();
     layer.sync().unwrap();
     assert!(!layer.is_disk_full() && Model::read(&layer.read().unwrap()).rows.len() == 1);
 }
