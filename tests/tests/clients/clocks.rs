@@ -1,19 +1,10 @@
 //! A wrong clock, by libfaketime, raises an alarm and stops nothing.
 
-use std::path::PathBuf;
+use std::fs;
 use std::process::Command;
-use std::{env, fs};
 
 use dirmesh_tests::entry::{base, person, person_dn};
 use dirmesh_tests::{Cluster, SUFFIX, Server, Topology, run};
-
-/// The `faketime` program forks, so the harness could not signal the node. Its library lies beside it.
-fn libfaketime() -> PathBuf {
-    let path = env::var_os("PATH").unwrap();
-    let folders = env::split_paths(&path).flat_map(|bin| fs::read_dir(bin.join("../lib"))).flatten().flatten();
-    let mut candidates = folders.map(|folder| folder.path().join("faketime/libfaketimeMT.so.1"));
-    candidates.find(|library| library.exists()).expect("libfaketime is installed; tests/run gets it")
-}
 
 /// With the certificates of `init`, whose dates must allow for a wrong clock too.
 fn pair_with_second_clock_at(offset: &str) -> Cluster {
@@ -26,9 +17,7 @@ fn pair_with_second_clock_at(offset: &str) -> Cluster {
             fs::copy(issued.path().join(format!("node{id}/{file}")), cluster[id].folder().join(file)).unwrap();
         }
     }
-    let mut faked = Command::new("env");
-    faked.args([&format!("FAKETIME={offset}"), "FAKETIME_DONT_FAKE_MONOTONIC=1"]);
-    cluster[2].start_under(faked.arg(format!("LD_PRELOAD={}", libfaketime().display())));
+    cluster[2].start_with_faked_clock(&[&format!("FAKETIME={offset}")]);
     cluster[1].start();
     cluster.at(1).add_all(&base());
     cluster.settle();
