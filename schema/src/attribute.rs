@@ -24,6 +24,8 @@ pub struct AttributeType {
     pub single_value: bool,
     pub operational: bool,
     pub no_user_modification: bool,
+    /// It holds passwords or keys, by one of its names or of its supertypes' names.
+    pub secret: bool,
     pub usage: Usage,
     /// `name`, then the names of all subtypes.
     pub family: Vec<String>,

@@ -16,6 +16,7 @@ mod prepare;
 mod publish;
 mod rule;
 mod schema;
+mod secret;
 mod syntax;
 #[cfg(test)]
 mod testing;
@@ -30,6 +31,7 @@ pub use load::{SchemaBuilder, SchemaCause, SchemaError};
 pub use publish::Published;
 pub use rule::Rule;
 pub use schema::Schema;
+pub use secret::has_secret_name;
 pub use syntax::ValueError;
 pub use time::{format_time, parse_time, time_form};
 

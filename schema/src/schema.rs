@@ -14,6 +14,7 @@ pub struct Schema {
     pub(crate) class_names: NameTable,
     pub(crate) published: Published,
     pub(crate) fingerprint: u64,
+    pub(crate) has_own_secrets: bool,
 }
 
 impl Schema {

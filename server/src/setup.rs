@@ -118,7 +118,7 @@ fn add_unique_attributes(config: &Config, store: &mut Settings) -> Result<(), Co
     for name in &config.unique_attributes {
         let kind = attribute(config, &store.schema, name)?;
         let is_link = store.link_attributes.contains(&Name::new(kind.name.as_bytes()));
-        if kind.equality.is_none() || kind.operational || is_link || storage::is_secret(kind.name.as_bytes()) {
+        if kind.equality.is_none() || kind.operational || is_link || kind.secret {
             let message = "a unique attribute must be a user attribute with an equality rule, and neither a secret \
                            nor a membership; remove this one";
             return Err(config.error_at(name.span(), message));

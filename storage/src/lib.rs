@@ -25,7 +25,6 @@ pub use layer::Ticket;
 pub use peer::Repaired;
 pub use read::{Derived, Entry, Everything, Readable, SUBSCHEMA_DN, Scope, Screen, Search, Selection, Snapshot, Walk};
 pub use record::ber;
-pub use record::row::is_secret;
 pub use settings::{IndexKind, Settings};
 pub use store::Store;
 pub use totals::Totals;

@@ -8,7 +8,7 @@ use crate::class::Bits;
 use crate::names::{NameTable, excerpt};
 use crate::rule::Purpose;
 use crate::syntax::{SYNTAXES, Syntax};
-use crate::{AttributeType, ObjectClass, Published, Rule, Schema, Usage, publish};
+use crate::{AttributeType, ObjectClass, Published, Rule, Schema, Usage, has_secret_name, publish};
 
 pub(super) fn resolve(definitions: Vec<Definition>) -> Result<Schema, SchemaError> {
     let of = |subject| Group::new(definitions.iter().filter(|definition| definition.subject == subject).collect());
@@ -24,6 +24,7 @@ pub(super) fn resolve(definitions: Vec<Definition>) -> Result<Schema, SchemaErro
     let attribute_types = resolve_attributes(&attributes, &syntaxes)?;
     let mut schema = Schema {
         classes: resolve_classes(&classes, &attributes)?,
+        has_own_secrets: attribute_types.iter().any(|kind| kind.secret && !has_secret_name(kind.name.as_bytes())),
         attributes: attribute_types.into_iter().map(Arc::new).collect(),
         attribute_names: attributes.names,
         class_names: classes.names,
@@ -115,6 +116,7 @@ fn resolve_attributes(group: &Group, syntaxes: &[(&str, &str, Syntax)]) -> Resul
             let sibling = |slot: usize, purpose| rules[slot].or_else(|| equality?.sibling(purpose));
             rules = [equality, sibling(1, Purpose::Ordering), sibling(2, Purpose::Substrings)];
         }
+        let mut names = lineage.iter().flat_map(|&at| &group.definitions[at].names);
         types.push(AttributeType {
             name,
             aliases: definition.names.iter().skip(1).cloned().collect(),
@@ -126,6 +128,7 @@ fn resolve_attributes(group: &Group, syntaxes: &[(&str, &str, Syntax)]) -> Resul
             single_value: terms.single_value,
             operational: terms.usage != Usage::UserApplications,
             no_user_modification: terms.no_user_modification,
+            secret: names.any(|name| has_secret_name(name.as_bytes())),
             usage: terms.usage,
             family,
             supertype: lineage.get(1).map(|&at| group.definitions[at].name().to_owned()),

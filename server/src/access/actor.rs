@@ -104,7 +104,8 @@ impl Actor {
     }
 
     pub fn search_limits(&self, limits: &Limits) -> SearchLimits {
-        raise::higher(self.raised, (limits.search_size, limits.search_time))
+        let general = SearchLimits { size: limits.search_size, total: limits.search_total, time: limits.search_time };
+        raise::higher(self.raised, general)
     }
 
     fn is_fresh(&self, snapshot: &Snapshot<'_>) -> Result<bool> {

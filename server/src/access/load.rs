@@ -12,7 +12,7 @@ use storage::Settings;
 
 use super::PASSWORD;
 use super::group::{Group, Groups};
-use super::raise::Raise;
+use super::raise::{Raise, SearchLimits};
 use super::rule::{Attributes, Place, Right, Rule, RuleSet, Rules, Subject};
 use crate::config::{Config, ConfigError, Raised, Spanned};
 use crate::setup::attribute;
@@ -167,7 +167,7 @@ impl Loader<'_> {
         Ok(Raise {
             accounts: table.accounts.iter().map(|text| self.dn(text)).collect::<Result<_>>()?,
             groups: table.groups.iter().map(|text| self.group(text)).collect::<Result<_>>()?,
-            limits: (table.search_size, table.search_time),
+            limits: SearchLimits { size: table.search_size, total: table.search_total, time: table.search_time },
         })
     }
 

@@ -6,8 +6,15 @@ use schema::Dn;
 
 use super::Identity;
 
-/// The entries and the time that one search, or one page of it, may take.
-pub type SearchLimits = (usize, Duration);
+#[derive(Clone, Copy, Default)]
+pub struct SearchLimits {
+    /// Entries of one search, or of one page of it.
+    pub size: usize,
+    /// Entries of all pages, or of the refresh of a sync search.
+    pub total: usize,
+    /// Of one search, or of one page of it.
+    pub time: Duration,
+}
 
 pub(super) struct Raise {
     pub accounts: Vec<Dn>,
@@ -19,7 +26,7 @@ pub(super) struct Raise {
 /// The highest that any table gives the identity.
 pub(super) fn highest(raises: &[Raise], identity: &Identity, memberships: &[bool]) -> SearchLimits {
     if identity.is_admin() {
-        return (usize::MAX, Duration::MAX);
+        return SearchLimits { size: usize::MAX, total: usize::MAX, time: Duration::MAX };
     }
     let applies = |raise: &&Raise| {
         identity.user().is_some_and(|user| raise.accounts.contains(user))
@@ -30,5 +37,5 @@ pub(super) fn highest(raises: &[Raise], identity: &Identity, memberships: &[bool
 
 #[inline]
 pub(super) fn higher(one: SearchLimits, other: SearchLimits) -> SearchLimits {
-    (one.0.max(other.0), one.1.max(other.1))
+    SearchLimits { size: one.size.max(other.size), total: one.total.max(other.total), time: one.time.max(other.time) }
 }

@@ -51,7 +51,9 @@ impl Sight {
             }
         }
         let reads_all = certain.meets(allowing_all);
-        tested.retain(|&at| !reads_all || rules.list[at].denies || rules.list[at].attributes.names_a_secret());
+        tested.retain(|&at| {
+            !reads_all || rules.list[at].denies || rules.list[at].attributes.names_a_secret(&rules.schema)
+        });
         let live_rules = rules.list.iter().enumerate().filter(|&(at, _)| live.has(at));
         let listed = live_rules.flat_map(|(_, rule)| rule.attributes.named.iter().chain(&rule.attributes.except));
         let (allowing, denying) = (rules.select(|rule| !rule.denies), rules.select(|rule| rule.denies));
@@ -163,12 +165,13 @@ impl Readable for View<'_> {
         let sight = &self.actor.sight;
         let is_plainly_allowed = || self.all_plain || self.rest && sight.listed & bit(description) == 0;
         sight.is_admin
-            || is_plainly_allowed() && !storage::is_secret(description)
+            || is_plainly_allowed() && !self.actor.rules.schema.is_secret(description)
             || self.actor.rules.permit(self.reaching, Right::Read, Some(description))
     }
 
+    /// A row from before the schema made one of its attributes a secret still has it among the plain ones.
     fn allows_all_plain(&self) -> bool {
-        self.all_plain
+        self.all_plain && (self.actor.sight.is_admin || !self.actor.rules.schema.has_secrets_of_its_own())
     }
 
     fn screen(&self) -> Option<&dyn Screen> {

@@ -99,7 +99,7 @@ impl Rules {
         let is_in = |names: &[String]| names.iter().any(|listed| listed.as_bytes().eq_ignore_ascii_case(name));
         // Operational attributes hold such things as an account's lock, which a broad rule must not hand out.
         let needs_naming = || {
-            storage::is_secret(name)
+            self.schema.is_secret(name)
                 || right != Right::Read && self.schema.attribute(name).is_some_and(|kind| kind.operational)
         };
         let Attributes { wildcard, named, except } = &rule.attributes;
@@ -120,8 +120,8 @@ impl Attributes {
         self.wildcard && self.except.is_empty()
     }
 
-    pub fn names_a_secret(&self) -> bool {
-        self.named.iter().any(|name| storage::is_secret(name.as_bytes()))
+    pub fn names_a_secret(&self, schema: &Schema) -> bool {
+        self.named.iter().any(|name| schema.is_secret(name.as_bytes()))
     }
 }
 

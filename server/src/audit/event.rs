@@ -117,7 +117,7 @@ fn sasl(bind: &Bind) -> Option<Details> {
 
 /// By the schema's name, since a secret can also be written as an OID. An unknown name may be a misspelled secret.
 fn is_open(schema: &Schema, description: &str) -> bool {
-    schema.description(description.as_bytes()).is_ok_and(|known| !storage::is_secret(known.kind.name.as_bytes()))
+    schema.description(description.as_bytes()).is_ok_and(|known| !known.kind.secret)
 }
 
 /// What is not a DN may be a password that was typed into the wrong field.

@@ -204,6 +204,7 @@ impl Check<'_> {
             operations_in_flight: self.count(&table.operations_in_flight, default.operations_in_flight)?,
             handshake_time: self.period(&table.handshake_time, default.handshake_time.as_secs())?,
             search_size: self.count(&table.search_size, default.search_size)?,
+            search_total: self.count(&table.search_total, default.search_total)?,
             search_time: self.period(&table.search_time, default.search_time.as_secs())?,
         })
     }

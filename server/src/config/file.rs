@@ -94,6 +94,7 @@ pub(super) struct Limits {
     pub(super) operations_in_flight: Quantity,
     pub(super) handshake_time: Quantity,
     pub(super) search_size: Quantity,
+    pub(super) search_total: Quantity,
     pub(super) search_time: Quantity,
     pub(super) connections: Quantity,
     pub(super) connections_per_address: Quantity,

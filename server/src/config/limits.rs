@@ -28,6 +28,7 @@ pub struct Raised {
     pub accounts: Vec<Spanned<String>>,
     pub groups: Vec<Spanned<String>>,
     pub search_size: usize,
+    pub search_total: usize,
     pub search_time: Duration,
 }
 
@@ -39,6 +40,7 @@ pub(super) struct RaisedTable {
     #[serde(default)]
     groups: Vec<Spanned<String>>,
     search_size: Quantity,
+    search_total: Quantity,
     search_time: Quantity,
 }
 
@@ -60,13 +62,15 @@ impl Check<'_> {
         if table.accounts.is_empty() && table.groups.is_empty() {
             return Err(self.fault(written, "this table names nobody; give it `accounts` or `groups`"));
         }
-        if table.search_size.is_none() && table.search_time.is_none() {
-            return Err(self.fault(written, "this table raises nothing; give it `search_size` or `search_time`"));
+        if table.search_size.is_none() && table.search_total.is_none() && table.search_time.is_none() {
+            return Err(self
+                .fault(written, "this table raises nothing; give it `search_size`, `search_total` or `search_time`"));
         }
         Ok(Raised {
             accounts: table.accounts.clone(),
             groups: table.groups.clone(),
             search_size: self.count(&table.search_size, 0)?,
+            search_total: self.count(&table.search_total, 0)?,
             search_time: self.period(&table.search_time, 0)?,
         })
     }

@@ -184,6 +184,8 @@ pub struct Limits {
     pub handshake_time: Duration,
     /// Entries returned by one search, or by one page of it.
     pub search_size: usize,
+    /// Entries returned by all pages of a search together, or by the refresh of a sync search.
+    pub search_total: usize,
     pub search_time: Duration,
 }
 
@@ -197,6 +199,7 @@ impl Default for Limits {
             operations_in_flight: 128,
             handshake_time: Duration::from_secs(10),
             search_size: 10_000,
+            search_total: usize::MAX,
             search_time: Duration::from_secs(60),
         }
     }

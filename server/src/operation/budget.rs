@@ -21,7 +21,7 @@ const OWN_BYTES: usize = 256 << 10;
 /// Leases grow by this much, so that few updates of a transaction or rows of a sort take the lock.
 const STEP_BYTES: usize = 16 << 10;
 /// What a decoded value takes, besides its bytes.
-const VALUE_BYTES: usize = 80;
+pub(super) const VALUE_BYTES: usize = 80;
 
 static BUDGET: Mutex<Budget> = Mutex::new(Budget { free_bytes: TOTAL_BYTES, by_dn: BTreeMap::new() });
 

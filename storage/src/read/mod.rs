@@ -40,8 +40,8 @@ pub struct Snapshot<'a> {
 pub trait Readable {
     fn allows(&self, description: &[u8]) -> bool;
 
-    /// Whether it allows every user attribute that is not a [secret](crate::is_secret), so that they can be copied as
-    /// one block.
+    /// Whether it allows every user attribute that is not a [secret](Schema::is_secret), so that they can be copied as
+    /// one block. The block holds what was no secret when its row was written.
     fn allows_all_plain(&self) -> bool;
 
     /// Present if other entries, or their memberships, may be hidden from the client.

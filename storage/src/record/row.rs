@@ -37,25 +37,6 @@ const NEW_CSN: u8 = 2;
 const KEY_IS_VALUE: u8 = 4;
 const KEY_IS_LOWER_CASE: u8 = 8;
 
-const SECRETS: [&str; 10] = [
-    "userPassword",
-    "authPassword",
-    "pwdHistory",
-    "pwdFailureLock",
-    "sambaNTPassword",
-    "sambaLMPassword",
-    "sambaPasswordHistory",
-    "krbPrincipalKey",
-    "krb5Key",
-    "userPKCS12",
-];
-
-/// Whether the attribute holds passwords or keys.
-pub fn is_secret(description: &[u8]) -> bool {
-    let base = description.split(|&byte| byte == b';').next().unwrap_or_default();
-    SECRETS.iter().any(|secret| secret.as_bytes().eq_ignore_ascii_case(base))
-}
-
 pub(crate) fn is_operational(schema: &Schema, description: &[u8]) -> bool {
     let base = description.split(|&byte| byte == b';').next().unwrap_or_default();
     schema.attribute(base).is_some_and(|kind| kind.operational)
@@ -107,7 +88,7 @@ impl Stored {
             let shown =
                 attribute.values.present().map(|(_, value)| value).chain(from_rdn(&self.record.head, name, attribute));
             let place = match shown.clone().next() {
-                Some(_) if inline && (is_secret(name) || is_operational(schema, name)) => IN_GUARDED,
+                Some(_) if inline && (schema.is_secret(name) || is_operational(schema, name)) => IN_GUARDED,
                 Some(_) if inline => IN_PLAIN,
                 _ => 0,
             };

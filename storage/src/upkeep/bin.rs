@@ -7,7 +7,7 @@ use super::Write;
 use crate::keys::{self, Id};
 use crate::layer::Table;
 use crate::tree::TOP;
-use crate::{Options, Refusal, Result, Snapshot, Transaction, is_secret};
+use crate::{Options, Refusal, Result, Snapshot, Transaction};
 
 /// Few enough that clients' writes hardly wait.
 const PURGES_PER_TURN: usize = 256;
@@ -74,7 +74,7 @@ impl Transaction<'_> {
             let values = plain.map(|(key, value)| (key.clone(), Fact { csn, value: Some(value.clone()) })).collect();
             let single = self.schema().attribute(name.base()).is_some_and(|kind| kind.single_value);
             *attribute = Attribute { cleared: single.then_some(csn), values };
-            !attribute.values.is_empty() && !is_secret(name) && !self.settings().is_link(name)
+            !attribute.values.is_empty() && !self.schema().is_secret(name) && !self.settings().is_link(name)
         });
         let life = Fact::some(csn, Life::Undeleted);
         let head = Head { life, claim: Fact::some(csn, ()), ..self.touched(csn, options) };

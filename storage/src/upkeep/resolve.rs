@@ -9,7 +9,7 @@ use crate::keys::Id;
 use crate::record::row::{Stored, is_operational};
 use crate::tree::{Role, TOP};
 use crate::write::rdn_fact;
-use crate::{Error, Options, Refusal, Result, Transaction, is_secret};
+use crate::{Error, Options, Refusal, Result, Transaction};
 
 #[derive(Clone, Debug)]
 pub enum Resolution {
@@ -85,7 +85,7 @@ impl Transaction<'_> {
             let single = self.schema().attribute(name.base()).is_some_and(|kind| kind.single_value);
             let in_rdn = holder.record.head.rdn.iter().flat_map(|rdn| &rdn.value.values).any(|rdn| rdn.name == *name);
             let taken = single && (in_rdn || ours.values.present().next().is_some());
-            if taken || is_secret(name) || is_operational(self.schema(), name) {
+            if taken || self.schema().is_secret(name) || is_operational(self.schema(), name) {
                 continue;
             }
             let values = theirs.values.present().filter_map(|(key, value)| match (theirs.target(key), key.kind()) {

@@ -50,7 +50,7 @@ pub(crate) fn rdn_fact(settings: &Settings, dn: &Dn) -> Result<Rdn> {
         let description = settings.schema.description(name.as_bytes()).map_err(Refusal::from)?;
         let name = Name::new(description.text().as_bytes());
         // A DN is no secret, and a membership would have to change its own entry's name.
-        if description.kind.operational || crate::is_secret(&name) || settings.is_link(&name) {
+        if description.kind.operational || description.kind.secret || settings.is_link(&name) {
             return Err(Refusal::RdnAttribute(description.text().into()).into());
         }
         normalize(settings, &description, &value, &mut form)?;

@@ -3,7 +3,7 @@
 use std::fs;
 
 use dirmesh_tests::code::*;
-use dirmesh_tests::entry::{person, ssha};
+use dirmesh_tests::entry::{base, person, ssha};
 use dirmesh_tests::{Client, Node, files_under};
 
 const ADA: &str = "uid=ada,ou=people,dc=example,dc=com";
@@ -83,4 +83,32 @@ fn a_password_in_clear_is_stored_as_argon2id() {
 fn a_hashed_password_is_stored_as_given_even_after_a_bind() {
     let (node, _) = node_and_ada();
     assert_eq!(node.admin().read(ADA, &["userPassword"]).value("userPassword"), ssha("ada-secret"));
+}
+
+#[test]
+fn secrets_of_a_sites_schema_are_hidden_even_if_stored_before_they_were_secrets() {
+    let schema = |pin: &str| {
+        let octets = "EQUALITY octetStringMatch SYNTAX 1.3.6.1.4.1.1466.115.121.1.40";
+        format!(
+            "attributetype ( 1.3.6.1.4.1.32473.1.1 NAME 'pin' {pin} {octets} )\n\
+             attributetype ( 1.3.6.1.4.1.32473.1.2 NAME 'oathSecret' {octets} )\n"
+        )
+    };
+    let mut node = Node::stopped();
+    node.write_file("site.schema", &schema(""));
+    node.configure(|settings| settings.last_lines.push("[schema]\nfiles = ['site.schema']".into()));
+    let bob = person("bob").with_all("objectClass", ["inetOrgPerson", "extensibleObject"]);
+    let people = vec![person("ada").with("userPassword", ssha("pw")), bob.with("pin", "1").with("oathSecret", "1")];
+    node.import(&[base(), people].concat());
+    for (supertype, shows_pin) in [("", true), ("SUP userPassword", false)] {
+        node.write_file("site.schema", &schema(supertype));
+        node.start();
+        let mut ada = node.anonymous().bound(ADA, "pw");
+        for (name, is_shown) in [("pin", shows_pin), ("oathSecret", false), ("sn", true)] {
+            assert_eq!(["*", name].map(|asked| ada.read(BOB, &[asked]).has(name)), [is_shown; 2], "{name}");
+            assert_eq!(ada.find(&format!("({name}=*)")).dns().contains(&BOB), is_shown, "{name}");
+            assert!(node.admin().read(BOB, &["*"]).has(name));
+        }
+        node.stop();
+    }
 }

@@ -1,12 +1,13 @@
 //! What one request may hold, and what large messages may hold together.
 
-use dirmesh_tests::ber::{SEQUENCE, constructed, element, string};
+use dirmesh_tests::ber::{self, SEQUENCE, constructed, element, string};
 use dirmesh_tests::code::{ATTRIBUTE_OR_VALUE_EXISTS, INSUFFICIENT_ACCESS_RIGHTS};
 use dirmesh_tests::entry::people;
 use dirmesh_tests::request::{self, filter, message};
 use dirmesh_tests::{PEOPLE, Scope, Wire, wait_until};
 
 use crate::fairness::wire_of;
+use crate::fixed_limits::with_control;
 use crate::limits::{ADMIN_LIMIT_EXCEEDED, BUSY, admin_wire, assert_says, limited, next_result, user};
 
 const SET: u8 = 0x31;
@@ -102,4 +103,24 @@ fn a_search_with_many_terms_gives_way_after_one_slow_candidate() {
     wire.send(&[search(2, filter::not(heavy)), search(3, filter::equal("uid", "p0"))].concat()).unwrap();
     let results = [(); 2].map(|()| next_result(&mut wire)).map(|reply| (reply.id, reply.code));
     assert_eq!(results, [(3, Some(0)), (2, Some(0))]);
+}
+
+#[test]
+fn a_transaction_is_charged_for_each_value() {
+    let node = limited("", vec![]);
+    let mut wire = admin_wire(&node);
+    wire.send(&message(2, element(0x77, &element(0x80, b"1.3.6.1.1.21.1")))).unwrap();
+    let started = next_result(&mut wire);
+    let mut fields = &started.body[..];
+    let (_, identifier) = std::iter::from_fn(|| ber::take(&mut fields)).last().unwrap();
+    // Each is 200 KB as sent and 8 MB as held, of the 256 MiB that a connection may hold.
+    let modify = request::modify(PEOPLE, request::Change::Replace, "description", &vec![""; 100_000]);
+    let update = with_control(3, modify, "1.3.6.1.1.21.2", identifier);
+    let replies = (0..33).map(|_| {
+        wire.send(&update).unwrap();
+        next_result(&mut wire)
+    });
+    let (queued, refusal) = replies.enumerate().find(|(_, reply)| reply.code != Some(0)).expect("one is refused");
+    assert_says(&refusal, ADMIN_LIMIT_EXCEEDED, "too much memory");
+    assert!(queued >= 28, "{queued}");
 }

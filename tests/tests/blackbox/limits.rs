@@ -4,6 +4,8 @@ use dirmesh_tests::code::{PROTOCOL_ERROR, SIZE_LIMIT_EXCEEDED, SUCCESS};
 use dirmesh_tests::entry::{base, group, people, person, person_dn, ssha};
 use dirmesh_tests::request::{self, filter, message};
 use dirmesh_tests::{ADMIN, ADMIN_PASSWORD, Client, Entry, GROUPS, Node, Reply, SUFFIX, Scope, Wire};
+use ldap3::adapters::PagedResults;
+use ldap3::controls::{RefreshMode, SyncRequest};
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
 pub const ADMIN_LIMIT_EXCEEDED: u32 = 11;
@@ -107,6 +109,24 @@ fn the_search_size_is_raised_for_an_account_and_for_a_nested_group() {
     assert_eq!(bob.find(&first(4)).outcome, SUCCESS);
     assert_eq!(node.admin().delete(&inner), SUCCESS);
     assert_eq!(bob.find(&first(4)).outcome, SIZE_LIMIT_EXCEEDED);
+}
+
+#[test]
+fn the_search_total_ends_paging_and_a_sync_refresh_unless_it_is_raised() {
+    let raised = format!("[[limits.raised]]\naccounts = ['{}']\nsearch_total = 9", person_dn("ada"));
+    let entries = [vec![user("ada"), user("eve")], people("p", 9)].concat();
+    let node = limited(&format!("search_size = 3\nsearch_total = 8\n{raised}"), entries);
+    let cut = (8, SIZE_LIMIT_EXCEEDED.0);
+    for (mut client, expected) in [(login(&node, "eve"), cut), (login(&node, "ada"), (9, 0)), (node.admin(), (9, 0))] {
+        let (ldap, scope) = (client.ldap(), Scope::Subtree);
+        let mut pages = ldap.streaming_search_with(PagedResults::new(2), SUFFIX, scope, "(uid=p*)", ["1.1"]).unwrap();
+        let count = std::iter::from_fn(|| pages.next().unwrap()).count();
+        assert_eq!((count, pages.result().rc), expected);
+
+        let sync = SyncRequest { mode: RefreshMode::RefreshOnly, cookie: None, reload_hint: false };
+        let refresh = ldap.with_controls(sync).search(SUFFIX, scope, "(uid=p*)", ["1.1"]).unwrap();
+        assert_eq!((refresh.0.len(), refresh.1.rc), expected);
+    }
 }
 
 #[test]

@@ -107,7 +107,7 @@ fn unique(original: &Original<'_>, links: &BTreeSet<String>) -> BTreeSet<String>
     let mut add = |directive: &Directive, name: &str| {
         let Some(kind) = known(original, directive, name) else { return };
         let is_link = LINKS.contains(&kind.name.as_str()) || links.contains(&kind.name);
-        if kind.equality.is_none() || kind.operational || is_link || storage::is_secret(kind.name.as_bytes()) {
+        if kind.equality.is_none() || kind.operational || is_link || kind.secret {
             notes.unenforced(&directive.origin, format_args!("dirmesh cannot keep {name} unique"));
         } else {
             unique.insert(kind.name.clone());

@@ -12,6 +12,8 @@ use super::slapd::Directive;
 const NONE: u64 = u64::MAX;
 const SIZE: usize = 0;
 const TIME: usize = 1;
+/// Entries of all pages together.
+const TOTAL: usize = 2;
 
 /// Entries and seconds.
 #[derive(Clone, Copy)]
@@ -19,7 +21,8 @@ struct Limits {
     soft: [u64; 2],
     /// Absent where it is the soft one.
     hard: [Option<u64>; 2],
-    pages_freely: bool,
+    /// Absent where it is the hard size limit.
+    paged_total: Option<u64>,
 }
 
 enum Whom {
@@ -33,7 +36,7 @@ enum Whom {
 
 pub fn convert(original: &Original<'_>, draft: &mut Draft) -> Result<()> {
     let (notes, mut origin) = (original.notes, &original.database.head.origin);
-    let mut general = Limits { soft: [500, 3600], hard: [None; 2], pages_freely: false };
+    let mut general = Limits { soft: [500, 3600], hard: [None; 2], paged_total: None };
     for (name, key) in [("timelimit", "time"), ("sizelimit", "size")] {
         for directive in original.all(name) {
             origin = &directive.origin;
@@ -57,18 +60,21 @@ pub fn convert(original: &Original<'_>, draft: &mut Draft) -> Result<()> {
     let has = |wanted: fn(&Whom) -> bool| selected.iter().any(|(_, whom, _)| wanted(whom));
     let is_general_used = !(has(|whom| matches!(whom, Whom::Users)) && has(|whom| matches!(whom, Whom::Anonymous)));
     let all = selected.iter().map(|(_, _, limits)| *limits).chain(Some(general).filter(|_| is_general_used));
-    let base = all.clone().fold([NONE; 2], |base, limits| lower(base, limits.lowest()));
+    let base = all.clone().fold([NONE; 3], |base, limits| lower(base, limits.lowest()));
     draft.set("limits", "search_size", count(base[SIZE].max(1)));
     draft.set("limits", "search_time", duration(base[TIME].max(1)));
+    if base[TOTAL] != NONE {
+        draft.set("limits", "search_total", count(base[TOTAL].max(1)));
+    }
     if base[SIZE] == 0 {
         notes.unenforced(origin, "a size limit of 0: a search returns at least one entry; refuse it by an access rule");
     }
     if is_general_used && general.lowest() != base {
         notes.lost(origin, "the lowest of the `limits` holds for all; raise it for some in [[limits.raised]]");
     }
-    if all.clone().any(|limits| !limits.pages_freely && limits.hard[SIZE].unwrap_or(limits.soft[SIZE]) != NONE) {
-        notes
-            .unenforced(origin, "the size limit holds for each page of a paged search, not for all its pages together");
+    if original.overlay("syncprov").is_some() && all.clone().any(|limits| limits.paged_total > Some(limits.hard_size()))
+    {
+        notes.unenforced(origin, "a sync search may return as many entries as `size.prtotal` allows a paged one");
     }
     for (at, (directive, whom, limits)) in selected.iter().enumerate().filter(|(_, it)| it.2.lowest() != base) {
         // The first that fits a client counts in slapd, and the highest in dirmesh.
@@ -89,6 +95,9 @@ pub fn convert(original: &Original<'_>, draft: &mut Draft) -> Result<()> {
         let mut table = Table::new();
         table[key] = value(Array::from_iter([name]));
         table["search_size"] = value(count(raised[SIZE].max(1)));
+        if raised[TOTAL] > base[TOTAL] {
+            table["search_total"] = value(count(raised[TOTAL]));
+        }
         table["search_time"] = value(duration(raised[TIME].max(1)));
         draft.append("limits", "raised", table);
     }
@@ -135,20 +144,30 @@ impl Limits {
                         .lost(&directive.origin, format_args!("`{word}`: the soft limit holds for every search"));
                 }
             }
-            "prtotal" if number == Some(NONE) => self.pages_freely = true,
+            "prtotal" if value == "hard" || value == "0" => self.paged_total = None,
+            "prtotal" if value == "disabled" => {
+                self.paged_total = Some(1);
+                original.notes.unenforced(&directive.origin, format_args!("`{word}`: a paged search gets one entry"));
+            }
+            "prtotal" => self.paged_total = Some(number.ok_or_else(wrong)?),
             _ if number == Some(NONE) => {}
             _ => original.notes.unenforced(&directive.origin, format_args!("`{word}`: dirmesh has no such limit")),
         }
         Ok(())
     }
 
-    fn lowest(&self) -> [u64; 2] {
-        lower(self.soft, self.hard.map(|hard| hard.unwrap_or(NONE)))
+    fn hard_size(&self) -> u64 {
+        self.hard[SIZE].unwrap_or(self.soft[SIZE])
+    }
+
+    fn lowest(&self) -> [u64; 3] {
+        let of = |at: usize| self.soft[at].min(self.hard[at].unwrap_or(NONE));
+        [of(SIZE), of(TIME), self.paged_total.unwrap_or(self.hard_size())]
     }
 }
 
-fn lower(one: [u64; 2], other: [u64; 2]) -> [u64; 2] {
-    [one[SIZE].min(other[SIZE]), one[TIME].min(other[TIME])]
+fn lower(one: [u64; 3], other: [u64; 3]) -> [u64; 3] {
+    [SIZE, TIME, TOTAL].map(|at| one[at].min(other[at]))
 }
 
 fn whom(original: &Original<'_>, selector: &str) -> Whom {

@@ -186,10 +186,12 @@ fn next_steps(args: &Args, member: &Member, cluster_dir: &Path) -> Outcome<Strin
     let (config, cluster) = (word(&args.dir.join(CONFIG_FILE)), word(cluster_dir));
     let mut text = format!("\nThis list is kept in {}.\n", word(&args.dir.join(NOTES_FILE)));
     let [ldap, ldaps] = member.node.listen_urls();
-    writeln!(text, "The node listens on {ldap} and {ldaps}. Load its data, or set up [follow], and start it:")?;
-    if let Some(data) = &args.data {
-        writeln!(text, "  dirmesh import --config {config} {}", word(data))?;
-    }
+    let data = args.data.as_deref().map_or_else(|| "data.ldif".into(), word);
+    writeln!(text, "The node listens on {ldap} and {ldaps}. Give it its entries in one of two ways, not both.")?;
+    writeln!(text, "To follow slapd while it still takes writes, do not import: set up [follow] in {config}.")?;
+    writeln!(text, "To move at once, stop writes to slapd, and load what slapcat then prints:")?;
+    writeln!(text, "  dirmesh import --config {config} {data}")?;
+    writeln!(text, "Then start the node:")?;
     writeln!(text, "  dirmesh serve --config {config}")?;
     if member.is_read_only && !member.others.is_empty() {
         let step = "Convert a provider's config instead, and make this node with `dirmesh add-node --read-only`";

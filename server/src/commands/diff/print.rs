@@ -102,7 +102,9 @@ fn list(out: &mut impl Write, difference: &Difference) -> io::Result<()> {
 fn shown(name: &[u8], value: &[u8]) -> String {
     // Other servers have secrets under names that this one does not know.
     let lower = text(name).to_ascii_lowercase();
-    if storage::is_secret(name) || ["password", "passwd", "secret", "credential"].iter().any(|it| lower.contains(it)) {
+    if schema::has_secret_name(name)
+        || ["password", "passwd", "secret", "credential"].iter().any(|it| lower.contains(it))
+    {
         return "(secret)".into();
     }
     match str::from_utf8(value) {

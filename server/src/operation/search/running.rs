@@ -80,11 +80,12 @@ impl Running {
         }
     }
 
-    /// Sets the limits of one request. The server's size limit shortens a page, and so never ends a paged search.
+    /// Sets the limits of one request. `search_size` shortens a page; only `search_total` ends a paged search.
     pub(super) fn begin(&mut self, context: &Context<'_>, request: Search, page_size: Option<u32>) {
         // Rules and memberships may have changed since the last page.
         self.matches.identity = context.identity.clone();
-        let (max_entries, mut max_time) = context.identity.search_limits(&context.setup.config.limits);
+        let limits = context.identity.search_limits(&context.setup.config.limits);
+        let mut max_time = limits.time;
         if request.time_limit_seconds > 0 {
             max_time = max_time.min(Duration::from_secs(request.time_limit_seconds.into()));
         }
@@ -94,10 +95,11 @@ impl Running {
         }
         match page_size {
             Some(size) => {
-                self.page_left = max_entries.min(size as usize);
+                self.page_left = limits.size.min(size as usize);
+                self.entries_left = self.entries_left.min(limits.total);
                 self.paged_request = Some(Box::new(request));
             }
-            None => self.entries_left = self.entries_left.min(max_entries),
+            None => self.entries_left = self.entries_left.min(limits.size),
         }
     }
 
@@ -131,7 +133,12 @@ impl Running {
                 (Found::Reference(_, urls), _) => response::search_reference(out, self.id, &urls, |_| {}),
                 (Found::Entry(entry, view), Some(sorter)) => sorter.collect(schema, entry, &view)?,
                 (Found::Entry(..), None) if self.entries_left == 0 => {
-                    let text = "more entries match than the size limit allows; narrow the search, or page it";
+                    let text = match self.paged_request {
+                        Some(_) => {
+                            "too many entries match; narrow the search, or raise its limit or `limits.search_total`"
+                        }
+                        None => "more entries match than the size limit allows; narrow the search, or page it",
+                    };
                     let failure = Failure::new(ResultCode::SIZE_LIMIT_EXCEEDED, text);
                     return Err(self.result_controls.drain(..).fold(failure, Failure::with));
                 }

@@ -1,7 +1,9 @@
 //! Transactions (RFC 5805). Updates wait in memory, and take no lock, until the commit applies them as one write.
 
-use super::{Update, Updates};
-use crate::operation::budget::Lease;
+use storage::{Attribute, Modification};
+
+use super::{Action, Update, Updates};
+use crate::operation::budget::{Lease, VALUE_BYTES};
 use crate::operation::{Client, Context, Failure, Result, Started};
 use crate::protocol::extended::{EndTransaction, end_transaction_response};
 use crate::protocol::{Outcome, ResultCode, response};
@@ -14,6 +16,7 @@ pub(super) struct Open {
     identifier: Vec<u8>,
     updates: Vec<Update>,
     request_bytes: usize,
+    held_bytes: usize,
     lease: Lease,
 }
 
@@ -30,7 +33,8 @@ impl Client {
         let (identifier, mut lease) = (context.id.to_string().into_bytes(), context.account.lease());
         lease.cover(size_of::<Open>())?;
         response::extended(out, context.id, &Outcome::SUCCESS, None, Some(&identifier));
-        self.updates.transaction = Some(Box::new(Open { identifier, updates: Vec::new(), request_bytes: 0, lease }));
+        self.updates.transaction =
+            Some(Box::new(Open { identifier, updates: Vec::new(), request_bytes: 0, held_bytes: 0, lease }));
         Ok(Started::Done)
     }
 
@@ -71,8 +75,9 @@ impl Updates {
             );
             return Err(Failure::new(ResultCode::ADMIN_LIMIT_EXCEEDED, text));
         }
+        open.held_bytes += update.held_bytes();
+        open.lease.cover(open.held_bytes)?;
         open.updates.push(update);
-        open.lease.cover(2 * open.request_bytes + open.updates.len() * size_of::<Update>())?;
         self.transaction = Some(open);
         Ok(())
     }
@@ -80,5 +85,18 @@ impl Updates {
     fn take_transaction(&mut self, identifier: &[u8]) -> Result<Box<Open>> {
         let open = self.transaction.take_if(|open| open.identifier == identifier);
         open.ok_or_else(|| Failure::unwilling("this connection has no such transaction; start one"))
+    }
+}
+
+impl Update {
+    /// What it takes while it waits. An empty value is two bytes of a request, but far more once decoded.
+    fn held_bytes(&self) -> usize {
+        let bytes = |attribute: &Attribute| size_of::<Modification>() + attribute.values.len() * VALUE_BYTES;
+        let decoded_bytes = match &self.action {
+            Action::Add(attributes) => attributes.iter().map(bytes).sum(),
+            Action::Modify(changes) => changes.iter().map(|change| bytes(&change.attribute)).sum(),
+            Action::SetPassword { .. } | Action::Rename { .. } | Action::Delete => 0,
+        };
+        size_of::<Self>() + 2 * self.request_bytes + decoded_bytes
     }
 }

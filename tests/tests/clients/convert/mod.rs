@@ -239,3 +239,31 @@ fn overlays_limits_and_the_sites_own_schema_work_alike() {
     assert!(pair.config().contains("link_attributes = [\"manager\"]"));
     assert!(pair.config().contains("equality = [\"badge\"]"));
 }
+
+#[test]
+fn paging_ends_where_it_does_in_slapd() {
+    let rules = "access to * by * read\nsizelimit 2\n\
+                 limits dn.exact=uid=bob,ou=people,% size.soft=2 size.hard=4\n\
+                 limits dn.exact=uid=ada,ou=people,% size.prtotal=6";
+    let pair = Pair::of("", &rules.replace('%', SUFFIX), &[]);
+    for url in pair.urls() {
+        let as_user = |uid| Client::connect(&url).bound(&person_dn(uid), PASSWORD);
+        let count = |mut client: Client| {
+            let (paged, scope) = (ldap3::adapters::PagedResults::new(1), dirmesh_tests::Scope::Subtree);
+            let mut pages =
+                client.ldap().streaming_search_with(paged, SUFFIX, scope, "(objectClass=*)", ["1.1"]).unwrap();
+            std::iter::from_fn(|| pages.next().unwrap()).count()
+        };
+        assert_eq!([Client::connect(&url), as_user("bob"), as_user("ada")].map(count), [2, 4, 6], "{url}");
+    }
+}
+
+#[test]
+fn the_next_steps_tell_following_from_importing() {
+    let site = Site::new();
+    site.write("slapd.conf", &slapd_conf("", ""));
+    let report = site.convert("slapd.conf", WITH_DATA).success();
+    for step in ["do not import: set up [follow]", "To move at once", "import --config node/dirmesh.toml data.ldif"] {
+        assert!(report.contains(step), "{report}");
+    }
+}

@@ -54,15 +54,15 @@ pub fn sort(original: &Original<'_>, acls: &[Acl]) -> Vec<Class> {
     let named: Vec<_> = listed.filter_map(|name| schema.attribute(name.as_bytes())).map(|kind| &kind.name).collect();
     let has_policy = original.overlay("ppolicy").is_some();
     for kind in schema.attributes() {
-        let (is_named, is_secret) = (named.contains(&&kind.name), storage::is_secret(kind.name.as_bytes()));
+        let is_named = named.contains(&&kind.name);
         // What the server keeps of old and locked passwords is granted only by name.
-        if is_secret && kind.operational && !is_named {
+        if kind.secret && kind.operational && !is_named {
             continue;
         }
         let unlocks = has_policy && ["pwdAccountLockedTime", "pwdReset"].contains(&kind.name.as_str());
         let treatment = Treatment {
             fits: fits(schema, acls, Subject::Attribute(kind)),
-            is_guarded: is_secret && !is_named && kind.name != PASSWORD,
+            is_guarded: kind.secret && !is_named && kind.name != PASSWORD,
             is_password: kind.name == PASSWORD,
             is_writable: !kind.operational || (is_named || unlocks) && !kind.no_user_modification,
         };

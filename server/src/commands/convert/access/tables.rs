@@ -179,9 +179,7 @@ fn join_by<T: PartialEq>(tables: Vec<Table>, list: fn(&mut Table) -> &mut Vec<T>
 fn lists(rule: &Rule, right: Right, classes: &[Class], schema: &Schema) -> Vec<(Vec<String>, Vec<String>)> {
     let members = rule.classes.iter().flat_map(|&class| &classes[class].attributes);
     let wanted: BTreeSet<&String> = members.map(|kind| &kind.name).collect();
-    let is_starred = |kind: &AttributeType| {
-        rule.denies || !storage::is_secret(kind.name.as_bytes()) && (right == Right::Read || !kind.operational)
-    };
+    let is_starred = |kind: &AttributeType| rule.denies || !kind.secret && (right == Right::Read || !kind.operational);
     // Those in no class are never allowed, so there is no need to keep them out of a denial.
     let is_sorted = |kind: &AttributeType| classes.iter().flat_map(|it| &it.attributes).any(|it| it.name == kind.name);
     let mut left: Vec<_> = schema.attributes().filter(|kind| wanted.contains(&kind.name)).collect();

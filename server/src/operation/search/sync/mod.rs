@@ -67,7 +67,7 @@ pub struct Feed {
     _slot: Arc<()>,
 }
 
-/// The client's own limits. Like a paged search, a refresh is not cut short by the server's.
+/// The client's own limits. Of the server's, only `search_total` cuts a refresh short, as it does a paged search.
 struct Refresh {
     entries_left: usize,
     deadline: Option<Instant>,
@@ -116,6 +116,7 @@ impl Client {
         let outlook = Outlook::new(identity.clone(), Question::new(&snapshot, identity, &request, &base, controls)?);
         let cookies = Cookies::parse(&asked.cookie);
         let position = cookies.position(&snapshot, &outlook.fingerprint)?;
+        let max_entries = identity.search_limits(&setup.config.limits).total;
         let shape = Shape::new(schema, &request, context.controls.matched_values.take());
         let time_limit = Duration::from_secs(request.time_limit_seconds.into());
         let mut feed = Feed {
@@ -125,7 +126,11 @@ impl Client {
             wants_stamps: shape.includes(schema, steps::STAMP),
             persists: asked.persists,
             refresh: Some(Refresh {
-                entries_left: if request.size_limit == 0 { usize::MAX } else { request.size_limit as usize },
+                entries_left: if request.size_limit == 0 {
+                    max_entries
+                } else {
+                    max_entries.min(request.size_limit as usize)
+                },
                 deadline: Instant::now().checked_add(time_limit).filter(|_| !time_limit.is_zero()),
                 is_counted: false,
             }),
