@@ -138,11 +138,14 @@ impl Snapshot<'_> {
     ) -> Result<ControlFlow<()>> {
         let mut nodes = self.nodes();
         let (mut above, mut path): (Option<Id>, Option<Rc<Path>>) = (None, None);
-        let (mut ids, mut buffer) = (ids.iter(), [0; 128]);
-        while let some @ [_, ..] = &*ids.next_many(&mut buffer) {
-            for neighbours in some.chunk_by(|one, next| one / PER_ROW as Id == next / PER_ROW as Id) {
-                let Some(row) = nodes.row_of(neighbours[0])? else { continue };
-                for &id in neighbours {
+        // By ranges, since roaring 0.12.0's `next_many` skips a run that fills a whole container.
+        let mut ids = ids.iter();
+        while let Some(range) = ids.next_range() {
+            for number in range.start() / PER_ROW as Id..=range.end() / PER_ROW as Id {
+                let first = number * PER_ROW as Id;
+                let Some(row) = nodes.row_of(first)? else { continue };
+                // No id is the highest number.
+                for id in first.max(*range.start())..(first + (PER_ROW as Id - 1)).min(*range.end()) + 1 {
                     let Some((parent, rdn)) = row.holder(id)? else { continue };
                     if above.replace(parent) != Some(parent) {
                         path = self.path(parent)?;
@@ -273,5 +276,47 @@ impl Snapshot<'_> {
         let ids = Rc::new(work()?);
         self.cache().memberships.insert(key, ids.clone());
         Ok(ids)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use replication::ServerId;
+    use schema::Schema;
+
+    use super::*;
+    use crate::tree::{Node, SUFFIX, encode_nodes};
+    use crate::{Settings, Store};
+
+    #[test]
+    fn every_member_is_shown_however_the_set_holds_them() {
+        const IDS: Id = 200_000;
+        let schema = Arc::new(Schema::builtin());
+        let store = Store::in_memory(Settings::new(ServerId(1), schema.parse_dn(b"dc=x").unwrap(), schema)).unwrap();
+        let holder = Node { role: Role::Holder, above: SUFFIX, ..Node::default() };
+        let fill = |txn: &crate::Transaction<'_>| {
+            for number in 1..IDS / PER_ROW as Id {
+                let rdns: [_; PER_ROW] = std::array::from_fn(|at| (number * PER_ROW as Id + at as Id).to_be_bytes());
+                let row = encode_nodes(rdns.each_ref().map(|rdn| (holder, &rdn[..])));
+                txn.out.put(Table::Nodes, &number.to_be_bytes(), &row);
+            }
+            Ok(())
+        };
+        store.write_now(1, fill).unwrap();
+
+        // One run, short runs, a bitmap and a list.
+        for (kept, of) in [(1, 1), (40, 50), (2, 3), (1, 100)] {
+            let expected: Vec<Id> = (19..IDS).filter(|id| id % of < kept).collect();
+            let (mut members, mut shown) = (RoaringBitmap::from_iter(&expected), Vec::new());
+            members.optimize();
+            let show = |[rdn, _]: [&[u8]; 2]| {
+                shown.push(keys::id_at(rdn, 0).unwrap());
+                ControlFlow::Continue(())
+            };
+            let _ = store.snapshot().unwrap().visit_dns(&members, show).unwrap();
+            assert!(shown == expected, "{} of {} members are shown", shown.len(), expected.len());
+        }
     }
 }
