@@ -31,7 +31,6 @@ pub use load::{SchemaBuilder, SchemaCause, SchemaError};
 pub use publish::Published;
 pub use rule::Rule;
 pub use schema::Schema;
-pub use secret::has_secret_name;
 pub use syntax::ValueError;
 pub use time::{format_time, parse_time, time_form};
 

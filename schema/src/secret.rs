@@ -74,7 +74,7 @@ const NAMES: &[&str] = &[
 static TABLE: LazyLock<NameTable> = LazyLock::new(|| NameTable::new(NAMES.iter().copied().zip(0..)));
 
 /// By the name alone. Where there is a schema, [`Schema::is_secret`] also knows aliases, OIDs and subtypes.
-pub fn has_secret_name(description: &[u8]) -> bool {
+pub(crate) fn has_secret_name(description: &[u8]) -> bool {
     TABLE.find(split_options(description).0).is_some()
 }
 

@@ -7,8 +7,9 @@ use super::{SchemaCause, SchemaError};
 use crate::class::Bits;
 use crate::names::{NameTable, excerpt};
 use crate::rule::Purpose;
+use crate::secret::has_secret_name;
 use crate::syntax::{SYNTAXES, Syntax};
-use crate::{AttributeType, ObjectClass, Published, Rule, Schema, Usage, has_secret_name, publish};
+use crate::{AttributeType, ObjectClass, Published, Rule, Schema, Usage, publish};
 
 pub(super) fn resolve(definitions: Vec<Definition>) -> Result<Schema, SchemaError> {
     let of = |subject| Group::new(definitions.iter().filter(|definition| definition.subject == subject).collect());

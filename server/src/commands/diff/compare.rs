@@ -32,6 +32,7 @@ pub(super) enum Difference {
 
 pub(super) struct Changed {
     pub(super) name: Name,
+    pub(super) is_secret: bool,
     pub(super) missing: Vec<Bytes>,
     pub(super) extra: Vec<Bytes>,
 }
@@ -76,7 +77,7 @@ impl Rules {
             }
         }
         let attributes: Vec<_> =
-            sides.into_iter().filter_map(|(name, [one, other])| changed(name, &one, &other)).collect();
+            sides.into_iter().filter_map(|(name, [one, other])| changed(&self.schema, name, &one, &other)).collect();
         let class = |entry: &Entry| {
             self.schema.structural_class(entry.values("objectClass").map(|class| &class[..])).map(|class| &class.name)
         };
@@ -93,7 +94,7 @@ impl Rules {
     }
 }
 
-fn changed(name: Name, first: &Forms<'_>, second: &Forms<'_>) -> Option<Changed> {
+fn changed(schema: &Schema, name: Name, first: &Forms<'_>, second: &Forms<'_>) -> Option<Changed> {
     let only_in = |one: &Forms<'_>, other: &Forms<'_>| -> Vec<Bytes> {
         one.iter().filter(|(form, _)| !other.contains_key(*form)).map(|(_, &value)| value.clone()).collect()
     };
@@ -106,7 +107,8 @@ fn changed(name: Name, first: &Forms<'_>, second: &Forms<'_>) -> Option<Changed>
             same.map(|at| extra.remove(at)).is_none()
         });
     }
-    (!missing.is_empty() || !extra.is_empty()).then_some(Changed { name, missing, extra })
+    let is_secret = schema.is_secret(&name);
+    (!missing.is_empty() || !extra.is_empty()).then_some(Changed { name, is_secret, missing, extra })
 }
 
 fn canonical(schema: &Schema, written: &[u8]) -> Name {

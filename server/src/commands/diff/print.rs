@@ -89,9 +89,9 @@ fn list(out: &mut impl Write, difference: &Difference) -> io::Result<()> {
         Difference::Extra(entry) => writeln!(out, "> {}", entry.printable_dn()),
         Difference::Changed { first, attributes, .. } => {
             writeln!(out, "! {}", first.printable_dn())?;
-            for Changed { name, missing, extra } in attributes {
+            for Changed { name, is_secret, missing, extra } in attributes {
                 for (side, value) in missing.iter().map(|it| ('<', it)).chain(extra.iter().map(|it| ('>', it))) {
-                    writeln!(out, "    {side} {}: {}", text(name), shown(name, value))?;
+                    writeln!(out, "    {side} {}: {}", text(name), shown(name, *is_secret, value))?;
                 }
             }
             Ok(())
@@ -99,12 +99,10 @@ fn list(out: &mut impl Write, difference: &Difference) -> io::Result<()> {
     }
 }
 
-fn shown(name: &[u8], value: &[u8]) -> String {
+fn shown(name: &[u8], is_secret: bool, value: &[u8]) -> String {
     // Other servers have secrets under names that this one does not know.
     let lower = text(name).to_ascii_lowercase();
-    if schema::has_secret_name(name)
-        || ["password", "passwd", "secret", "credential"].iter().any(|it| lower.contains(it))
-    {
+    if is_secret || ["password", "passwd", "secret", "credential"].iter().any(|it| lower.contains(it)) {
         return "(secret)".into();
     }
     match str::from_utf8(value) {
