@@ -1,7 +1,7 @@
 //! What all the tasks of a running node share, and the way their writes share a sync.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use replication::Uuid;
@@ -37,6 +37,7 @@ pub struct Node {
     syncing: Mutex<()>,
     long_writes: AtomicU64,
     commits: watch::Sender<()>,
+    is_stopping: AtomicBool,
     stop: watch::Sender<bool>,
 }
 
@@ -59,6 +60,7 @@ impl Node {
             syncing: Mutex::default(),
             long_writes: AtomicU64::new(0),
             commits: watch::Sender::default(),
+            is_stopping: AtomicBool::new(false),
             stop: watch::Sender::default(),
         })
     }
@@ -145,7 +147,12 @@ impl Node {
         let _ = self.stop.subscribe().wait_for(|&stop| stop).await;
     }
 
+    pub fn is_stopping(&self) -> bool {
+        self.is_stopping.load(Ordering::Acquire)
+    }
+
     pub fn stop(&self) {
+        self.is_stopping.store(true, Ordering::Release);
         self.stop.send_replace(true);
     }
 }

@@ -112,11 +112,15 @@ pub async fn serve(node: Arc<Node>, stream: Stream, origin: Origin, pass: Pass) 
 
 impl Session {
     async fn run(&mut self, mut stopping: Pin<&mut impl Future>) -> End {
+        // A stop wakes this task from now on. Polling for it takes a lock that all connections share.
+        if poll_fn(|cx| Poll::Ready(stopping.as_mut().poll(cx).is_ready())).await {
+            return End::Stopping;
+        }
         let mut intake = Intake::NeedsInput;
         loop {
-            let waited = poll_fn(|cx| match stopping.as_mut().poll(cx) {
-                Poll::Ready(_) => Poll::Ready(Err(End::Stopping)),
-                Poll::Pending => self.poll_work(cx, intake),
+            let waited = poll_fn(|cx| match self.node.is_stopping() {
+                true => Poll::Ready(Err(End::Stopping)),
+                false => self.poll_work(cx, intake),
             });
             let taken = match waited.await {
                 Ok(()) => self.take_requests().await,

@@ -109,7 +109,7 @@ fn as_imported() -> Vec<Workload> {
         one("rules-search-32", Single::GuardedRead, OPERATIONS).times(2.0).without_389(),
     ];
     let commands = vec![
-        command("export", upkeep::Job::Export).times(2.0).once().without_389(),
+        command("export", upkeep::Job::Export).times(2.0).without_389(),
         slow_command("check", upkeep::Job::Check),
         slow_command("backup", upkeep::Job::Backup),
         command("status", upkeep::Job::Status),
