@@ -11,6 +11,7 @@ use super::error::{BulkError, Result};
 use super::pipeline::{self, Jobs};
 use super::{OnProgress, Progress, SCHEMA_MARK};
 use crate::read::join;
+use crate::tree::Nodes;
 use crate::{Derived, Entry, Scope, Search, Snapshot, Store};
 
 const ENTRIES_PER_JOB: usize = 128;
@@ -42,7 +43,9 @@ pub fn export(store: &Store, mut out: impl Write, on_progress: OnProgress<'_>) -
     let workers = readers.map(|rows| {
         move |jobs: Jobs<'_, Search, _>| {
             let snapshot = snapshot_of(rows);
-            jobs.serve(|search| Ok(write_entries(&snapshot, search)?));
+            let mut members = snapshot.all_nodes()?;
+            jobs.serve(|search| Ok(write_entries(&snapshot, &mut members, search)?));
+            Ok(())
         }
     });
     let jobs = std::iter::from_fn(|| search.split_off_next(ENTRIES_PER_JOB).map(Ok));
@@ -50,23 +53,29 @@ pub fn export(store: &Store, mut out: impl Write, on_progress: OnProgress<'_>) -
         progress.done += entries;
         on_progress(progress);
         out.write_all(&text).map_err(BulkError::Write)
-    })?;
+    })?
+    .into_iter()
+    .collect::<crate::Result<()>>()?;
     out.flush().map_err(BulkError::Write)?;
     Ok(progress.done)
 }
 
 /// With their number.
-fn write_entries(snapshot: &Snapshot<'_>, mut search: Search) -> crate::Result<(Vec<u8>, u64)> {
+fn write_entries(
+    snapshot: &Snapshot<'_>,
+    members: &mut Nodes<'_>,
+    mut search: Search,
+) -> crate::Result<(Vec<u8>, u64)> {
     let (mut walk, mut text, mut entries) = (snapshot.walk(&mut search), Vec::with_capacity(ENTRIES_PER_JOB << 10), 0);
     while let Some(entry) = walk.next_entry()? {
-        write_entry(&entry, &mut text)?;
+        write_entry(&entry, members, &mut text)?;
         entries += 1;
     }
     Ok((text, entries))
 }
 
 /// Glue needs no mark of its own: its class says what it is, as in OpenLDAP.
-fn write_entry(entry: &Entry<'_>, out: &mut Vec<u8>) -> crate::Result<()> {
+fn write_entry(entry: &Entry<'_>, members: &mut Nodes<'_>, out: &mut Vec<u8>) -> crate::Result<()> {
     let mut line = |description: &[u8], value: &[u8]| {
         write_value(out, description, value);
         ControlFlow::Continue(())
@@ -77,7 +86,9 @@ fn write_entry(entry: &Entry<'_>, out: &mut Vec<u8>) -> crate::Result<()> {
     }
     let mut joined = Vec::new();
     for large in entry.row.large()? {
-        let _ = entry.snapshot.visit_large(entry.id, &large, |parts| line(&large.name, join(&mut joined, parts)))?;
+        let _ = entry
+            .snapshot
+            .visit_large(entry.id, &large, members, |parts| line(&large.name, join(&mut joined, parts)))?;
     }
     for derived in EXPORTED {
         let _ = entry.visit_derived(derived, &mut |value| line(derived.name().as_bytes(), value))?;

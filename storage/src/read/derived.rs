@@ -91,7 +91,9 @@ impl Entry<'_> {
             _ if self.is_glue() => None,
             Derived::MemberOf => {
                 let mut dn = Vec::new();
-                return snapshot.visit_dns(&snapshot.groups_of(self, None)?, |parts| visit(join(&mut dn, parts)));
+                return snapshot.visit_dns(&snapshot.groups_of(self, None)?, &mut snapshot.nodes(), |parts| {
+                    visit(join(&mut dn, parts))
+                });
             }
             Derived::ModifyTimestamp => Some(time(self.row.modified_unix_seconds())),
             Derived::CreateTimestamp => self.head()?.created.as_ref().map(|fact| time(fact.value.unix_seconds)),

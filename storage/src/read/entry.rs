@@ -214,7 +214,9 @@ impl Entry<'_> {
         let mut flow = values.try_for_each(&mut *visit);
         for large in self.row.large()?.iter().filter(|large| wanted(&large.name)) {
             if flow.is_continue() {
-                flow = self.snapshot.visit_large(self.id, large, |parts| visit(&Bytes::concat(&parts)))?;
+                flow = self
+                    .snapshot
+                    .visit_large(self.id, large, &mut self.snapshot.nodes(), |parts| visit(&Bytes::concat(&parts)))?;
             }
         }
         Ok(flow)

@@ -14,7 +14,7 @@ use super::{Entry, Screen, Snapshot};
 use crate::keys::{self, Id};
 use crate::layer::Table;
 use crate::record::row::Large;
-use crate::tree::{PER_ROW, Path, Role};
+use crate::tree::{Nodes, PER_ROW, Path, Role};
 use crate::{Derived, Result};
 
 const FIRST_ROWS: usize = 16;
@@ -35,6 +35,7 @@ impl Snapshot<'_> {
         &self,
         id: Id,
         large: &Large,
+        nodes: &mut Nodes<'_>,
         mut visit: impl FnMut([&[u8]; 2]) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>> {
         let members = self.rows.set(Table::Links, &keys::members(id, &large.name))?.load()?;
@@ -55,7 +56,7 @@ impl Snapshot<'_> {
                 return Ok(ControlFlow::Break(()));
             }
         }
-        self.visit_dns(&members, visit)
+        self.visit_dns(&members, nodes, visit)
     }
 
     /// No less than the number of a large attribute's values.
@@ -97,7 +98,7 @@ impl Snapshot<'_> {
             if seen == FIRST_ROWS {
                 let (members, mut count) =
                     (self.rows.set(Table::Links, &keys::members(id, &large.name))?.load()?, texts);
-                let _ = self.visit_dns(&members, |_| {
+                let _ = self.visit_dns(&members, &mut self.nodes(), |_| {
                     count += 1;
                     if count < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
                 })?;
@@ -134,9 +135,9 @@ impl Snapshot<'_> {
     pub(crate) fn visit_dns(
         &self,
         ids: &RoaringBitmap,
+        nodes: &mut Nodes<'_>,
         mut visit: impl FnMut([&[u8]; 2]) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>> {
-        let mut nodes = self.nodes();
         let (mut above, mut path): (Option<Id>, Option<Rc<Path>>) = (None, None);
         // By ranges, since roaring 0.12.0's `next_many` skips a run that fills a whole container.
         let mut ids = ids.iter();
@@ -315,7 +316,8 @@ mod tests {
                 shown.push(keys::id_at(rdn, 0).unwrap());
                 ControlFlow::Continue(())
             };
-            let _ = store.snapshot().unwrap().visit_dns(&members, show).unwrap();
+            let snapshot = store.snapshot().unwrap();
+            let _ = snapshot.visit_dns(&members, &mut snapshot.nodes(), show).unwrap();
             assert!(shown == expected, "{} of {} members are shown", shown.len(), expected.len());
         }
     }

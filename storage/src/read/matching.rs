@@ -77,7 +77,10 @@ impl Entry<'_> {
             (Test::OneOf { items, .. }, _) if items.len() < snapshot.estimate_values(self.id, large)? => {
                 items.iter().try_fold(false, |found, item| Ok(found || self.large_satisfies(item, large)?))
             }
-            _ => Ok(snapshot.visit_large(self.id, large, |parts| self.test_value(item, &parts.concat()))?.is_break()),
+            _ => {
+                let test = |parts: [&[u8]; 2]| self.test_value(item, &parts.concat());
+                Ok(snapshot.visit_large(self.id, large, &mut snapshot.nodes(), test)?.is_break())
+            }
         }
     }
 

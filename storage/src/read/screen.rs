@@ -37,7 +37,9 @@ impl Entry<'_> {
         let snapshot = self.snapshot;
         match (derived, readable.screen()) {
             (Derived::MemberOf, screen @ Some(_)) if !self.is_glue() => {
-                snapshot.visit_dns(&snapshot.groups_of(self, screen)?, |parts| visit(&parts.concat()))
+                snapshot.visit_dns(&snapshot.groups_of(self, screen)?, &mut snapshot.nodes(), |parts| {
+                    visit(&parts.concat())
+                })
             }
             (Derived::HasSubordinates, screen @ Some(_)) => {
                 for child in snapshot.children(&self.group()?)? {

@@ -101,6 +101,7 @@ impl Entry<'_> {
                 let written = self.snapshot.visit_large(
                     self.id,
                     large,
+                    &mut self.snapshot.nodes(),
                     #[inline(always)]
                     |parts| {
                         ber::write_string(out, &parts);

@@ -5,7 +5,7 @@
 use super::{NOWHERE, SUFFIX, TOP};
 use crate::error::damaged;
 use crate::keys::Id;
-use crate::layer::{Seeker, Table};
+use crate::layer::{Seeker, Slice, Table};
 use crate::{Result, Snapshot, Transaction};
 
 pub(crate) const PER_ROW: usize = 16;
@@ -50,7 +50,11 @@ pub(crate) struct Node {
 }
 
 /// Reads nodes, and fastest in rising order of id.
-pub(crate) struct Nodes<'r>(Seeker<'r>);
+pub(crate) struct Nodes<'r> {
+    seeker: Seeker<'r>,
+    /// Every row by its number, or none.
+    listed: Vec<Option<Slice<'r>>>,
+}
 
 impl Nodes<'_> {
     /// The node, and its RDN as text.
@@ -68,7 +72,11 @@ impl Nodes<'_> {
 
     #[inline(always)]
     pub(crate) fn row_of(&mut self, id: Id) -> Result<Option<NodeRow<'_>>> {
-        self.0.get(id / PER_ROW as Id)?.map(|row| NodeRow::new(row)).transpose()
+        let row = match self.listed.get(id as usize / PER_ROW) {
+            Some(row) => row.as_ref(),
+            None => self.seeker.get(id / PER_ROW as Id)?,
+        };
+        row.map(|row| NodeRow::new(row)).transpose()
     }
 }
 
@@ -107,7 +115,14 @@ impl<'r> NodeRow<'r> {
 
 impl Snapshot<'_> {
     pub(crate) fn nodes(&self) -> Nodes<'_> {
-        Nodes(Seeker::new(&self.rows, Table::Nodes))
+        Nodes { seeker: Seeker::new(&self.rows, Table::Nodes), listed: Vec::new() }
+    }
+
+    /// For one who will read most nodes, in no order. It takes two bytes an entry, and spares each lookup a search.
+    pub(crate) fn all_nodes(&self) -> Result<Nodes<'_>> {
+        let listed = (0..=self.totals()?.next_id() / PER_ROW as Id)
+            .scan(self.nodes().seeker, |seeker, number| Some(seeker.get(number).map(|row| row.cloned())));
+        Ok(Nodes { listed: listed.collect::<Result<_>>()?, ..self.nodes() })
     }
 
     pub(crate) fn node(&self, id: Id) -> Result<Node> {
