@@ -189,7 +189,8 @@ fn a_referral_sends_clients_on_until_it_is_deleted() {
 fn a_slow_search_is_logged_once_with_the_index_it_lacks() {
     let node = node_with(people("p", 5000), "");
     let mut admin = node.admin();
-    let filter = format!("(|{})", "(title=Pilot)".repeat(200));
+    // Bare terms would become one list, which is quick to search.
+    let filter = format!("(|{})", "(&(title=Pilot))".repeat(200));
     for _ in 0..2 {
         assert!(admin.find(&filter).dns().is_empty());
     }
