@@ -29,3 +29,4 @@ mod spool;
 pub mod status;
 pub mod tls;
 mod wording;
+mod writer;

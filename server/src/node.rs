@@ -1,21 +1,22 @@
-//! What all the tasks of a running node share, and the way their writes share a sync.
+//! What all the tasks of a running node share.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use replication::Uuid;
-use storage::{Store, Ticket, Transaction};
-use tokio::sync::{Mutex, watch};
+use storage::{Store, Transaction};
+use tokio::sync::watch;
 use tokio::task::block_in_place;
 
+use crate::audit;
 use crate::metrics::Metrics;
 use crate::password::Pool;
 use crate::peer::Peers;
 use crate::policy::Failures;
 use crate::session::Gate;
 use crate::setup::Setup;
-use crate::{audit, clock};
+use crate::writer::{Length, Writer};
 
 /// Slow password checks that may wait for a thread before more are answered with `busy`.
 const MAX_WAITING_HASHES: usize = 1024;
@@ -32,11 +33,7 @@ pub struct Node {
     pub instance: Uuid,
     setup: watch::Sender<Arc<Setup>>,
     started: Instant,
-    /// Writers queue here, where waiting blocks no thread, rather than at the store's own lock.
-    writing: Mutex<()>,
-    syncing: Mutex<()>,
-    long_writes: AtomicU64,
-    commits: watch::Sender<()>,
+    writer: Writer,
     is_stopping: AtomicBool,
     stop: watch::Sender<bool>,
 }
@@ -56,10 +53,7 @@ impl Node {
             instance: Uuid::new_v4(),
             setup: watch::Sender::new(Arc::new(setup)),
             started: Instant::now(),
-            writing: Mutex::default(),
-            syncing: Mutex::default(),
-            long_writes: AtomicU64::new(0),
-            commits: watch::Sender::default(),
+            writer: Writer::default(),
             is_stopping: AtomicBool::new(false),
             stop: watch::Sender::default(),
         })
@@ -76,7 +70,7 @@ impl Node {
 
     /// Applies new settings to the store, and to every request from now on.
     pub async fn reconfigure(&self, setup: Setup) -> storage::Result<()> {
-        let _turn = self.writing.lock().await;
+        let _turn = self.writer.turn().await;
         block_in_place(|| self.store.reconfigure(setup.store.clone()))?;
         self.setup.send_replace(Arc::new(setup));
         Ok(())
@@ -90,55 +84,22 @@ impl Node {
     /// Runs a short write on the caller's task, and returns once it is durable. A refusal waits too, since it may rest
     /// on an earlier write that is not durable yet.
     pub async fn write<T>(&self, work: impl FnOnce(&Transaction<'_>) -> storage::Result<T>) -> storage::Result<T> {
-        self.write_as(false, work).await
+        self.writer.write(&self.store, &self.metrics, Length::Short, work).await
     }
 
     /// The same for a write that may take long, which then must not hold up the other tasks of its thread.
     pub async fn write_long<T>(&self, work: impl FnOnce(&Transaction<'_>) -> storage::Result<T>) -> storage::Result<T> {
-        self.write_as(true, work).await
-    }
-
-    async fn write_as<T>(
-        &self,
-        long: bool,
-        work: impl FnOnce(&Transaction<'_>) -> storage::Result<T>,
-    ) -> storage::Result<T> {
-        let turn = self.writing.lock().await;
-        let pause = self.store.pause();
-        if !pause.is_zero() {
-            tokio::time::sleep(pause).await;
-        }
-        let write = || self.store.write(clock::unix_micros(), work);
-        let (outcome, ticket) = if long || self.store.is_congested() { block_in_place(write) } else { write() };
-        drop(turn);
-        self.long_writes.fetch_add(long.into(), Ordering::Relaxed);
-        self.make_durable(ticket).await?;
-        outcome
-    }
-
-    /// Whoever comes first syncs for all who have written by then.
-    async fn make_durable(&self, ticket: Ticket) -> storage::Result<()> {
-        if !self.store.is_durable(ticket) {
-            let _turn = self.syncing.lock().await;
-            if !self.store.is_durable(ticket) {
-                let began = Instant::now();
-                wake_another_worker();
-                self.store.sync()?;
-                self.metrics.count_sync(began.elapsed());
-            }
-        }
-        self.commits.send_replace(());
-        Ok(())
+        self.writer.write(&self.store, &self.metrics, Length::Long, work).await
     }
 
     /// How many writes may have been long. What they wrote may take long to read too.
     pub fn long_writes(&self) -> u64 {
-        self.long_writes.load(Ordering::Relaxed)
+        self.writer.long_writes()
     }
 
     /// Changes after each write has become durable.
     pub fn commits(&self) -> watch::Receiver<()> {
-        self.commits.subscribe()
+        self.writer.commits()
     }
 
     /// Resolves once the node has been told to stop.
@@ -154,14 +115,5 @@ impl Node {
     pub fn stop(&self) {
         self.is_stopping.store(true, Ordering::Release);
         self.stop.send_replace(true);
-    }
-}
-
-/// Lets this worker block for a moment while another watches the sockets and takes over its queue. `block_in_place`
-/// would do too, but then the result waits for one more thread to wake. Tokio keeps the last task spawned for the worker
-/// itself, and calls for help only for the one before it.
-fn wake_another_worker() {
-    for _ in 0..2 {
-        tokio::spawn(async {});
     }
 }
