@@ -23,7 +23,7 @@ use crate::order::Order;
 use crate::peer::survey;
 use crate::setup::Setup;
 use crate::status::Status;
-use crate::{clock, listen};
+use crate::{clock, socket};
 
 const SOCKET: &str = "control.sock";
 const MAX_REQUEST_BYTES: u64 = 1 << 20;
@@ -149,7 +149,7 @@ pub fn submit(setup: &Setup, order: Order) -> Result<String, ControlError> {
 /// The caller holds the store's lock. Returns the task that answers commands.
 pub async fn listen(node: Arc<Node>, reloads: Reloads) -> io::Result<impl Future<Output = ()>> {
     let folder = File::open(&node.setup().config.data_dir)?;
-    let listener = listen::bind_unix(&socket_path(&folder), 0o600).await?;
+    let listener = socket::bind_unix(&socket_path(&folder), 0o600).await?;
     let owner = std::fs::metadata(socket_path(&folder))?.uid();
     Ok(answer_all(node, listener, owner, reloads))
 }

@@ -8,12 +8,10 @@ use tokio::sync::mpsc;
 use tokio::task::{JoinSet, block_in_place};
 
 use crate::control::{self, ReloadRequests};
-use crate::follow::{self, Follow};
 use crate::listen::Listeners;
 use crate::node::Node;
-use crate::peer::Peers;
 use crate::setup::Setup;
-use crate::{audit, chores, http, logging};
+use crate::{audit, chores, follow, http, logging, peer};
 
 /// How long operations in flight get to finish.
 pub const DRAIN: Duration = Duration::from_secs(3);
@@ -68,7 +66,7 @@ impl Daemon {
         tasks.spawn(chores::acquit_suspects(node.clone()));
         tracing::info!("server {} serves {}", node.setup().store.server, node.setup().store.suffix);
         follow::prepare(&node).await;
-        Peers::follow_setup(&node);
+        peer::follow_setup(&node);
         tasks.spawn(follow::run(node.clone()));
         http.serve(&node, http_bound);
         listeners.serve(&node, bound);
@@ -107,7 +105,7 @@ impl Daemon {
     async fn reload(&mut self) -> Result<()> {
         let old = self.node.setup();
         let mut new = block_in_place(|| Setup::load(old.config.file()))?;
-        Follow::carry_over(&old, &mut new);
+        new.carry_over(&old);
         let (before, after) = (old.timing(), new.timing());
         let fixed = [
             ("server_id", old.config.server_id == new.config.server_id),
@@ -129,7 +127,7 @@ impl Daemon {
         self.node.audit.switch_to(audit_sink);
         self.http.serve(&self.node, http_bound);
         self.listeners.serve(&self.node, bound);
-        Peers::follow_setup(&self.node);
+        peer::follow_setup(&self.node);
         logging::follow(&self.node.setup().config);
         Ok(())
     }

@@ -1,29 +1,24 @@
 //! The sockets that clients and peers connect to.
 
 use std::collections::HashMap;
-use std::fs;
 use std::io;
 use std::net::SocketAddr;
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::net::{TcpListener, TcpSocket, TcpStream, UnixListener, UnixStream, lookup_host};
+use tokio::net::{TcpListener, TcpStream, UnixListener};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-use crate::config::{Address, ListenUrl};
+use crate::config::ListenUrl;
 use crate::node::Node;
+use crate::origin::Origin;
 use crate::peer;
 use crate::proxy_header::{self, HeaderError};
-use crate::session::{self, Origin, Stream};
+use crate::session::{self, Stream};
+use crate::socket::{ACCEPT_PAUSE, bind_tcp, bind_unix};
 use crate::tls::{Accepted, TlsError};
-
-const BACKLOG: u32 = 4096;
-/// After a failed accept, most likely for lack of file descriptors.
-pub(crate) const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot listen on {url}: {cause}; {mend}")]
@@ -127,29 +122,6 @@ impl Listeners {
             tracing::warn!("closing {} connections that did not finish", self.connections.len());
         }
     }
-}
-
-pub(crate) async fn bind_tcp(address: &Address) -> io::Result<TcpListener> {
-    let address = lookup_host(address.as_pair()).await?.next().ok_or(io::ErrorKind::AddrNotAvailable)?;
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_reuseaddr(true)?;
-    // Accepted sockets inherit both.
-    socket.set_nodelay(true)?;
-    socket.set_keepalive(true)?;
-    socket.bind(address)?;
-    socket.listen(BACKLOG)
-}
-
-/// Replaces a socket that an earlier run left behind, but not one that is in use, nor any other file.
-pub async fn bind_unix(path: &Path, mode: u32) -> io::Result<UnixListener> {
-    if fs::symlink_metadata(path).is_ok_and(|found| found.file_type().is_socket())
-        && UnixStream::connect(path).await.is_err()
-    {
-        fs::remove_file(path)?;
-    }
-    let listener = UnixListener::bind(path)?;
-    fs::set_permissions(path, fs::Permissions::from_mode(mode))?;
-    Ok(listener)
 }
 
 async fn accept_all(node: Arc<Node>, socket: Socket, url: watch::Receiver<ListenUrl>, connections: TaskTracker) {

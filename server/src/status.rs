@@ -6,10 +6,11 @@ use replication::link::{Holding, PeerState};
 use serde::{Deserialize, Serialize};
 
 use crate::config::PeerUrl;
-use crate::follow;
-use crate::node::Node;
-use crate::peer::Report;
+use crate::node::{Node, PeerReport};
+use crate::setup::FollowReport;
 
+/// A peer's write that has been owed for longer than this is not merely on its way.
+const MAX_LAG_SECONDS: f64 = 5.0;
 /// Well above the time that a heartbeat can spend on a link that is not down.
 const MAX_SKEW: Duration = Duration::from_secs(30);
 const CERTIFICATE_WARNING: Duration = Duration::from_secs(14 * 24 * 60 * 60);
@@ -33,7 +34,7 @@ pub struct Status {
     pub alarms: Vec<String>,
     pub peers: Vec<Peer>,
     /// The link to the provider in `[follow]`.
-    pub follow: Option<follow::Report>,
+    pub follow: Option<FollowReport>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -74,7 +75,7 @@ impl Status {
 }
 
 impl Peer {
-    fn of(url: &PeerUrl, Report { status, error, received_bytes }: Report, now: Duration) -> Self {
+    fn of(url: &PeerUrl, PeerReport { status, error, received_bytes }: PeerReport, now: Duration) -> Self {
         Self {
             url: url.to_string(),
             server_id: status.identity.map(|peer| peer.server.0),
@@ -93,10 +94,47 @@ pub fn peers(node: &Node) -> Vec<Peer> {
 }
 
 /// The list of peers may include the node itself.
-pub fn other_nodes(node: &Node) -> Vec<(PeerUrl, Report)> {
+pub fn other_nodes(node: &Node) -> Vec<(PeerUrl, PeerReport)> {
     let mut peers = node.peers.reports();
     peers.retain(|(_, report)| report.status.identity.as_ref().is_none_or(|peer| peer.instance != node.instance));
     peers
+}
+
+/// Why the node is not in sync, if it is not.
+pub fn trouble(status: &Status) -> Option<String> {
+    if !status.ready {
+        return Some("its first copy is under way".into());
+    }
+    if let Some(follow) = &status.follow {
+        if follow.state != PeerState::Live {
+            return Some(format!("the link to the provider {} is {}", follow.url, state_name(follow.state)));
+        }
+        if !follow.skipped.is_empty() {
+            return Some(format!("some entries of the provider {} could not be copied", follow.url));
+        }
+    }
+    status.peers.iter().find_map(|peer| match peer.state {
+        PeerState::Live if peer.lag_seconds <= MAX_LAG_SECONDS => None,
+        PeerState::Live => Some(format!("it is {:.0} s behind {}", peer.lag_seconds, peer.url)),
+        state => Some(format!("the link to {} is {}", peer.url, state_name(state))),
+    })
+}
+
+pub fn state_name(state: PeerState) -> String {
+    format!("{state:?}").to_lowercase()
+}
+
+/// Completes "Server 1 ...".
+pub fn verdict(status: &Status) -> String {
+    verdict_given(trouble(status), status)
+}
+
+pub fn verdict_given(trouble: Option<String>, status: &Status) -> String {
+    match trouble {
+        Some(trouble) => format!("is NOT in sync: {trouble}"),
+        None if status.peers.is_empty() && status.follow.is_none() => "runs alone".into(),
+        None => "is in sync".into(),
+    }
 }
 
 /// Every alarm starts with one of these.
@@ -123,7 +161,7 @@ pub fn alarms(node: &Node) -> Vec<String> {
     let me = setup.identity(node.instance);
     let peers = other_nodes(node);
     let mut known = vec![("this node".to_owned(), &me)];
-    for (url, Report { status, .. }) in peers.iter().filter(|(_, report)| report.status.state != PeerState::Down) {
+    for (url, PeerReport { status, .. }) in peers.iter().filter(|(_, report)| report.status.state != PeerState::Down) {
         let Some(peer) = &status.identity else { continue };
         if status.skew_millis.unsigned_abs() > MAX_SKEW.as_millis() as u64 {
             let way = if status.skew_millis > 0 { "ahead of" } else { "behind" };

@@ -14,8 +14,7 @@ use super::PASSWORD;
 use super::group::{Group, Groups};
 use super::raise::{Raise, SearchLimits};
 use super::rule::{Attributes, Place, Right, Rule, RuleSet, Rules, Subject};
-use crate::config::{Config, ConfigError, Raised, Spanned};
-use crate::setup::attribute;
+use crate::config::{Config, ConfigError, Raised, Spanned, attribute};
 
 type Text = Spanned<String>;
 type Result<T> = std::result::Result<T, ConfigError>;

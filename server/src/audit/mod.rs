@@ -18,9 +18,8 @@ use parking_lot::Mutex;
 pub use self::command::Command;
 use self::event::Event;
 pub use self::trail::Trail;
-use crate::clock;
+use crate::clock::{self, Timestamp};
 use crate::config::{Config, ConfigError};
-use crate::logging::Timestamp;
 use crate::protocol::ResultCode;
 
 #[derive(Default)]

@@ -6,26 +6,26 @@ use parking_lot::Mutex;
 use replication::Csn;
 use schema::{Dn, Schema};
 
+use super::Log;
 use super::event::{Event, shown_dn};
-use crate::node::Node;
+use crate::origin::Origin;
 use crate::protocol::{Operation, ResultCode};
-use crate::session::Origin;
 
 /// Its clones share one line, which the first to [end](Trail::end) writes. One that none ends is never written, as for
 /// the updates of a transaction that is given up.
 #[derive(Clone)]
-pub struct Trail(Arc<(Arc<Node>, Mutex<Option<Event>>)>);
+pub struct Trail(Arc<(Arc<Log>, Mutex<Option<Event>>)>);
 
 impl Trail {
     /// `None` unless the log is on, and the operation a write or a bind. `by` is the DN that the connection is bound as.
     #[inline]
-    pub fn begin(node: &Arc<Node>, schema: &Schema, origin: Origin, by: &str, operation: &Operation) -> Option<Self> {
-        if !node.audit.is_on() {
+    pub fn begin(log: &Arc<Log>, schema: &Schema, origin: Origin, by: &str, operation: &Operation) -> Option<Self> {
+        if !log.is_on() {
             return None;
         }
         let mut event = Event::of(schema, operation)?;
         (event.client, event.by) = (origin.to_string(), by.to_owned());
-        Some(Self(Arc::new((node.clone(), Mutex::new(Some(event))))))
+        Some(Self(Arc::new((log.clone(), Mutex::new(Some(event))))))
     }
 
     /// Notes what the request need not spell out: its entry, and whom it acts for.
@@ -41,9 +41,9 @@ impl Trail {
     }
 
     pub fn end(&self, result: ResultCode) {
-        let (node, event) = &*self.0;
+        let (log, event) = &*self.0;
         if let Some(event) = event.lock().take() {
-            node.audit.append(event, result);
+            log.append(event, result);
         }
     }
 

@@ -18,7 +18,7 @@ use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
 use self::remote::Login;
-pub use self::remote::{Credentials, Remote};
+pub use self::remote::Remote;
 pub use self::reply::{Entry, Message, Outcome, Reply, decode};
 use crate::config::{Address, ListenUrl};
 use crate::protocol::{Frame, ResultCode, frame, oid};

@@ -1,7 +1,7 @@
 //! Where another server is and how to log in to it, with every file read and checked.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use rustls::crypto::aws_lc_rs;
@@ -9,17 +9,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 
-use crate::config::ListenUrl;
-
-/// As a config or a command line gives them.
-#[derive(Clone, Debug, Default)]
-pub struct Credentials {
-    pub bind_dn: Option<String>,
-    pub password_file: Option<PathBuf>,
-    pub ca: Option<PathBuf>,
-    pub certificate: Option<PathBuf>,
-    pub key: Option<PathBuf>,
-}
+use crate::config::{Credentials, ListenUrl};
 
 /// Equal when connecting to either would do the same.
 #[derive(PartialEq)]

@@ -2,19 +2,15 @@
 
 use std::io::{self, Write};
 
-use replication::link::PeerState;
 use serde::Serialize;
 
 use super::progress::note;
 use super::{CommandResult, NodeArgs};
 use crate::config::Config;
 use crate::control::{self, Request};
-use crate::follow::Report;
 use crate::peer::survey::{Finding, Verdict};
-use crate::status::Status;
-
-/// A peer's write that has been owed for longer than this is not merely on its way.
-const MAX_LAG_SECONDS: f64 = 5.0;
+use crate::setup::FollowReport;
+use crate::status::{Status, state_name, trouble, verdict_given};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -86,43 +82,6 @@ fn explain(Finding { url, verdict, error, .. }: &Finding) -> String {
     format!("{url} {verdict}{}", error.as_deref().unwrap_or_default())
 }
 
-/// Why the node is not in sync, if it is not.
-pub fn trouble(status: &Status) -> Option<String> {
-    if !status.ready {
-        return Some("its first copy is under way".into());
-    }
-    if let Some(follow) = &status.follow {
-        if follow.state != PeerState::Live {
-            return Some(format!("the link to the provider {} is {}", follow.url, state_name(follow.state)));
-        }
-        if !follow.skipped.is_empty() {
-            return Some(format!("some entries of the provider {} could not be copied", follow.url));
-        }
-    }
-    status.peers.iter().find_map(|peer| match peer.state {
-        PeerState::Live if peer.lag_seconds <= MAX_LAG_SECONDS => None,
-        PeerState::Live => Some(format!("it is {:.0} s behind {}", peer.lag_seconds, peer.url)),
-        state => Some(format!("the link to {} is {}", peer.url, state_name(state))),
-    })
-}
-
-pub fn state_name(state: PeerState) -> String {
-    format!("{state:?}").to_lowercase()
-}
-
-/// Completes "Server 1 ...".
-pub fn verdict(status: &Status) -> String {
-    verdict_given(trouble(status), status)
-}
-
-fn verdict_given(trouble: Option<String>, status: &Status) -> String {
-    match trouble {
-        Some(trouble) => format!("is NOT in sync: {trouble}"),
-        None if status.peers.is_empty() && status.follow.is_none() => "runs alone".into(),
-        None => "is in sync".into(),
-    }
-}
-
 fn describe(answer @ Answer { status, cluster }: &Answer, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "Server {} {}.\n", status.server_id, verdict_given(answer.trouble(), status))?;
     writeln!(out, "suffix     {}{}", status.suffix, if status.read_only { " (read-only)" } else { "" })?;
@@ -144,7 +103,7 @@ fn describe(answer @ Answer { status, cluster }: &Answer, out: &mut impl Write) 
         writeln!(out, "peer       {}{server}: {state}, lag {lag:.1} s, {lost} disconnects", peer.url)?;
         peer.error.iter().try_for_each(|error| writeln!(out, "           {error}"))?;
     }
-    if let Some(Report { url, state, disconnects, received, deleted, skipped, error }) = &status.follow {
+    if let Some(FollowReport { url, state, disconnects, received, deleted, skipped, error }) = &status.follow {
         let state = state_name(*state);
         writeln!(out, "follows    {url}: {state}, {received} received, {deleted} deleted, {disconnects} disconnects")?;
         error.iter().chain(skipped).try_for_each(|error| writeln!(out, "           {error}"))?;

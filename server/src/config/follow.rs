@@ -5,8 +5,6 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::client::Credentials;
-
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [follow] table")]
 pub struct FollowTable {
@@ -16,6 +14,16 @@ pub struct FollowTable {
     ca: Option<PathBuf>,
     certificate: Option<PathBuf>,
     key: Option<PathBuf>,
+}
+
+/// How to log in to another server, as a config or a command line gives it.
+#[derive(Clone, Debug, Default)]
+pub struct Credentials {
+    pub bind_dn: Option<String>,
+    pub password_file: Option<PathBuf>,
+    pub ca: Option<PathBuf>,
+    pub certificate: Option<PathBuf>,
+    pub key: Option<PathBuf>,
 }
 
 impl FollowTable {

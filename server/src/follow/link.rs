@@ -12,13 +12,13 @@ use replication::{Bytes, Digest, Uuid};
 use tokio::task::block_in_place;
 use tokio::time::sleep;
 
+use super::FollowError;
 use super::refresh::Refresh;
 use super::step::{self, BATCH_VALUES, Step, Stored};
 use super::sync::{self, Event};
-use super::{Follow, FollowError};
 use crate::client::{Client, Entry};
 use crate::node::Node;
-use crate::setup::Setup;
+use crate::setup::{Follow, Setup};
 use crate::status;
 use crate::wording::printable;
 

@@ -5,8 +5,7 @@ use std::fmt::{self, Write};
 
 use super::history::{INTERVAL, SAMPLES, is_linked};
 use super::markup::Text;
-use crate::commands::status::state_name;
-use crate::status::{Peer, Status};
+use crate::status::{Peer, Status, state_name};
 
 /// How many `.series-N` colours the style sheet has.
 const COLOURS: usize = 6;

@@ -22,8 +22,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::routes::Site;
 use crate::config::{Address, Config};
-use crate::listen::{ACCEPT_PAUSE, bind_tcp};
 use crate::node::Node;
+use crate::socket::{ACCEPT_PAUSE, bind_tcp};
 
 const MAX_CONNECTIONS: usize = 64;
 const MAX_REQUEST_BYTES: usize = 32 << 10;

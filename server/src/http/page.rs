@@ -7,11 +7,9 @@ use bytesize::ByteSize;
 use super::drawing::{self, Series};
 use super::history::{GROUPS, History};
 use super::markup::Text;
-use crate::clock;
-use crate::commands::status::{state_name, trouble, verdict};
-use crate::follow::Report;
-use crate::logging::Timestamp;
-use crate::status::{Peer, Status};
+use crate::clock::{self, Timestamp};
+use crate::setup::FollowReport;
+use crate::status::{Peer, Status, state_name, trouble, verdict};
 
 const STYLE: &str = include_str!("page.css");
 const REFRESH_SECONDS: u8 = 2;
@@ -99,8 +97,8 @@ fn peers(out: &mut String, peers: &[Peer]) -> fmt::Result {
     out.write_str("</table></section>")
 }
 
-fn provider(out: &mut String, link: &Report) -> fmt::Result {
-    let Report { disconnects, received, deleted, .. } = link;
+fn provider(out: &mut String, link: &FollowReport) -> fmt::Result {
+    let FollowReport { disconnects, received, deleted, .. } = link;
     let (url, state) = (Text(&link.url), state_name(link.state));
     // An entry that was skipped is not named, since this page needs no password.
     let error = Text(link.error.as_deref().unwrap_or_default());

@@ -10,10 +10,9 @@ use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 use replication::link::PeerState;
 
-use crate::commands::status::state_name;
 use crate::metrics::{Operations, Times, name_of};
 use crate::node::Node;
-use crate::status::{ALARM_KINDS, Peer, Status};
+use crate::status::{ALARM_KINDS, Peer, Status, state_name};
 
 const STATES: [PeerState; 4] = [PeerState::Connecting, PeerState::Refreshing, PeerState::Live, PeerState::Down];
 

@@ -4,14 +4,11 @@ use std::fmt::{self, Write as _};
 use std::io::{self, Write as _};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, SystemTime};
 
 use tracing::Level;
 
+use crate::clock::Timestamp;
 use crate::config::LogFormat;
-
-/// The end of the year 9999, beyond which RFC 3339 has no form.
-const MAX_UNIX_MICROS: u64 = 253_402_300_799_999_999;
 
 static JSON: AtomicBool = AtomicBool::new(false);
 
@@ -79,17 +76,5 @@ impl<'a> Line<'a> {
     fn push(&mut self, text: fmt::Arguments) {
         // Writing to a string cannot fail.
         let _ = self.out.write_fmt(text);
-    }
-}
-
-/// Microseconds since 1970, shown by RFC 3339. With a precision of 0 it shows whole seconds.
-pub struct Timestamp(pub u64);
-
-impl fmt::Display for Timestamp {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let time = SystemTime::UNIX_EPOCH + Duration::from_micros(self.0.min(MAX_UNIX_MICROS));
-        let format =
-            if f.precision() == Some(0) { humantime::format_rfc3339_seconds } else { humantime::format_rfc3339_micros };
-        write!(f, "{}", format(time))
     }
 }

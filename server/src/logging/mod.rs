@@ -15,7 +15,6 @@ use tracing_subscriber::util::TryInitError;
 use tracing_subscriber::{Layer, Registry, reload};
 
 use self::line::Line;
-pub use self::line::Timestamp;
 use crate::clock;
 use crate::config::Config;
 

@@ -16,9 +16,9 @@ use tracing::Level;
 
 use super::line::{self, Line};
 use crate::metrics::name_of;
+use crate::origin::Origin;
 use crate::protocol::outline::Asked;
 use crate::protocol::{MessageId, ResponseKind, ResultCode};
-use crate::session::Origin;
 
 const QUEUE_LENGTH: usize = 8192;
 /// The writer polls, since waking it would cost a request a lock and a system call.

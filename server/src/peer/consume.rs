@@ -10,10 +10,10 @@ use replication::{Csn, Uuid};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::transport::{self, Outbox};
-use super::{PeerError, Report, until_shut_out};
+use super::{PeerError, until_shut_out};
 use crate::clock;
 use crate::config::PeerUrl;
-use crate::node::Node;
+use crate::node::{Node, PeerReport};
 use crate::tls::{PeerChain, TlsError};
 
 const REDIAL: Duration = Duration::from_millis(250);
@@ -29,10 +29,10 @@ struct Link {
     url: PeerUrl,
     consumer: Consumer,
     epoch: Epoch,
-    report: Arc<Mutex<Report>>,
+    report: Arc<Mutex<PeerReport>>,
 }
 
-pub(super) async fn consume(node: Arc<Node>, url: PeerUrl, report: Arc<Mutex<Report>>) {
+pub(super) async fn consume(node: Arc<Node>, url: PeerUrl, report: Arc<Mutex<PeerReport>>) {
     let setup = node.setup();
     let consumer = Consumer::new(Uuid::new_v4().as_u64_pair().1, setup.identity(node.instance), setup.timing());
     let mut link = Link { node, url, consumer, epoch: Epoch::default(), report };

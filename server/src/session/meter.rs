@@ -6,10 +6,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::Origin;
 use crate::clock;
 use crate::logging::operations::{self, Ending, Record};
 use crate::node::Node;
+use crate::origin::Origin;
 use crate::protocol::outline::{self, Asked, Reply};
 use crate::protocol::{MessageId, ResponseKind, ResultCode};
 

@@ -7,53 +7,36 @@
 
 mod arrival;
 mod flight;
-mod gate;
 mod meter;
 mod requests;
 mod watchdog;
 mod wire;
 
 use std::future::poll_fn;
-use std::net::SocketAddr;
+use std::io;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
-use std::{fmt, io};
 
 use tokio::time::timeout;
 
 use self::arrival::Arrival;
 use self::flight::Flight;
-pub use self::gate::{Gate, Pass};
 use self::meter::Meter;
 use self::requests::Intake;
 use self::watchdog::{Wait, Watchdog};
 pub use self::wire::Stream;
 use self::wire::Wire;
-use crate::node::Node;
+use crate::node::{Node, Pass, Refusal};
 use crate::operation::{Channel, Client, Credential, Failure, SLICE_BYTES};
+use crate::origin::Origin;
 use crate::protocol::{Request, ResultCode, response};
 use crate::tls::Tls;
 
 /// How long a connection that is ending waits for a client that does not read.
 const FAREWELL: Duration = Duration::from_secs(3);
 const LINGER: Duration = Duration::from_millis(500);
-
-#[derive(Clone, Copy, Debug)]
-pub enum Origin {
-    Tcp(SocketAddr),
-    Unix { uid: u32, gid: u32 },
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Tcp(address) => address.fmt(f),
-            Self::Unix { uid, .. } => write!(f, "uid {uid}"),
-        }
-    }
-}
 
 struct Session {
     node: Arc<Node>,
@@ -81,7 +64,7 @@ enum End {
     Overdue(String),
     /// The memory budget has no room for its next message.
     OverBudget(Failure),
-    Refused(gate::Refusal),
+    Refused(Refusal),
     Stopping,
     StartTls(Tls),
 }

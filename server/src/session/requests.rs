@@ -158,7 +158,7 @@ impl Session {
 
     #[inline]
     fn trail(&self, setup: &Setup, request: &Request) -> Option<Trail> {
-        Trail::begin(&self.node, &setup.store.schema, self.origin, self.client.dn(), &request.operation)
+        Trail::begin(&self.node.audit, &setup.store.schema, self.origin, self.client.dn(), &request.operation)
     }
 
     /// Goes by the reply behind `mark`, so that no refusal is missed. A write that was not refused ends its own trail.

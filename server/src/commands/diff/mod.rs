@@ -18,7 +18,8 @@ use self::compare::{Difference, Rules};
 use self::fetch::Server;
 use self::print::Printer;
 use super::progress::{counted, note};
-use crate::client::{Credentials, Entry, Remote};
+use crate::client::{Entry, Remote};
+use crate::config::Credentials;
 use crate::spool::Sorted;
 
 /// As diff(1) has it. 1 means that the servers differ.

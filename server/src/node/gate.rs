@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::Origin;
 use crate::config::Connections;
+use crate::origin::Origin;
 
 /// For the store, the logs, peers, commands, the HTTP listener and the lobby.
 const SPARE_FILES: usize = 512;
@@ -33,11 +33,11 @@ pub struct Gate {
 pub struct Pass {
     tally: Arc<Mutex<Tally>>,
     address: Option<IpAddr>,
-    pub(super) refusal: Option<Refusal>,
+    pub refusal: Option<Refusal>,
 }
 
 #[derive(Clone, Copy, Debug, thiserror::Error)]
-pub(super) enum Refusal {
+pub enum Refusal {
     #[error("this node has its limit of {0} connections; use another node, or raise `limits.connections`")]
     Total(usize),
     #[error("this node has files for only {0} connections; use another node, or raise its hard limit on open files")]

@@ -1,4 +1,7 @@
-//! What all the tasks of a running node share.
+//! What all the tasks of a running node share. It knows none of those tasks.
+
+mod gate;
+mod peers;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,12 +12,14 @@ use storage::{Store, Transaction};
 use tokio::sync::watch;
 use tokio::task::block_in_place;
 
+use self::gate::Gate;
+pub use self::gate::{Pass, Refusal};
+pub use self::peers::PeerReport;
+use self::peers::Peers;
 use crate::audit;
 use crate::metrics::Metrics;
 use crate::password::Pool;
-use crate::peer::Peers;
 use crate::policy::Failures;
-use crate::session::Gate;
 use crate::setup::Setup;
 use crate::writer::{Length, Writer};
 
@@ -28,7 +33,7 @@ pub struct Node {
     pub peers: Peers,
     pub metrics: Metrics,
     pub gate: Gate,
-    pub audit: audit::Log,
+    pub audit: Arc<audit::Log>,
     /// Random, and new at each start.
     pub instance: Uuid,
     setup: watch::Sender<Arc<Setup>>,
@@ -49,7 +54,7 @@ impl Node {
             peers: Peers::default(),
             metrics: Metrics::default(),
             gate: Gate::open(),
-            audit: audit::Log::default(),
+            audit: Arc::default(),
             instance: Uuid::new_v4(),
             setup: watch::Sender::new(Arc::new(setup)),
             started: Instant::now(),

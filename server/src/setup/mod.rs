@@ -1,5 +1,7 @@
 //! A config file and all that it names, read and checked. A reload makes a new one.
 
+mod follow;
+
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
@@ -9,10 +11,10 @@ use replication::{Name, ServerId, Uuid};
 use schema::{AttributeType, Dn, Schema, SchemaBuilder};
 use storage::{Derived, IndexKind, Settings};
 
+pub use self::follow::{Follow, FollowReport};
 use crate::access::Rules;
 use crate::clock;
-use crate::config::{Config, ConfigError, Spanned};
-use crate::follow::Follow;
+use crate::config::{Config, ConfigError, Spanned, attribute};
 use crate::tls::Tls;
 
 pub struct Setup {
@@ -57,6 +59,17 @@ impl Setup {
         Ok(Self { config, store, admin, access, tls, follow, loaded_unix_seconds: clock::unix_millis() / 1000 })
     }
 
+    /// Lets the link to the provider outlast a reload that does not concern it.
+    pub fn carry_over(&mut self, old: &Self) {
+        let same_keys = old.store.keying() == self.store.keying();
+        if let (Some(old), Some(new)) = (&old.follow, &mut self.follow)
+            && same_keys
+            && old.remote == new.remote
+        {
+            *new = old.clone();
+        }
+    }
+
     pub fn identity(&self, instance: Uuid) -> Identity {
         let Settings { server, suffix, schema, .. } = &self.store;
         let (suffix, suffix_key) = (suffix.text().into(), suffix.key().into());
@@ -86,17 +99,6 @@ fn read_schema(config: &Config) -> Result<Schema, SetupError> {
         builder.add_file(&path.display().to_string(), &fs::read(path).map_err(unreadable)?)?;
     }
     Ok(builder.build()?)
-}
-
-pub(crate) fn attribute(
-    config: &Config,
-    schema: &Schema,
-    name: &Spanned<String>,
-) -> Result<Arc<AttributeType>, ConfigError> {
-    let unknown = || {
-        format!("attribute {:?} is unknown; check its spelling, or add its schema to `schema.files`", name.get_ref())
-    };
-    schema.attribute(name.get_ref().as_bytes()).cloned().ok_or_else(|| config.error_at(name.span(), unknown()))
 }
 
 fn add_link_attributes(config: &Config, store: &mut Settings) -> Result<(), ConfigError> {
