@@ -147,10 +147,7 @@ impl From<PasswordError> for Failure {
 
 impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::Encoding(_) | Fault::Invalid(_) => Self::new(Code::PROTOCOL_ERROR, fault),
-            Fault::TooManyTerms(_) | Fault::TooDeep(_) => Self::new(Code::ADMIN_LIMIT_EXCEEDED, fault),
-        }
+        Self::new(fault.code(), fault)
     }
 }
 

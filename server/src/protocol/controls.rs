@@ -5,9 +5,9 @@ use rasn_ldap::Filter;
 
 use super::allowance::Allowance;
 use super::ber::OCTET_STRING;
-use super::fields::{Fault, Fields};
+use super::fields::Fields;
 use super::filter::FilterDecoder;
-use super::{Control, ResultCode, oid, response};
+use super::{Control, Fault, ResultCode, oid, response};
 
 impl Control {
     fn required_value(&self) -> Result<&[u8], Fault> {
@@ -259,7 +259,7 @@ mod tests {
     fn matched_values_are_simple_items_that_share_one_budget() {
         let two = control(b"\x30\x08\x87\x02cn\x87\x02sn");
         assert_eq!(matched_values(&two, 2).unwrap().len(), 2);
-        assert_eq!(matched_values(&two, 1), Err(Fault::TooManyTerms(crate::protocol::allowance::Excess::Filter(1))));
+        assert_eq!(matched_values(&two, 1), Err(Fault::TooMany(crate::protocol::fault::Excess::Filter(1))));
         assert!(matched_values(&control(b"\x30\x02\xa0\x00"), 9).is_err());
     }
 

@@ -2,19 +2,19 @@
 
 use super::allowance::Allowance;
 use super::ber::{BOOLEAN, OCTET_STRING, SET};
-use super::fields::{Element, Fault, Fields};
+use super::fields::{Element, Fields};
 use super::filter::FilterDecoder;
 use super::{
-    Add, Attribute, Authentication, Bind, Change, ChangeKind, Compare, Control, Deref, Extended, MessageId, Modify,
-    ModifyDn, Operation, Request, ResponseKind, ResultCode, Scope, Search,
+    Add, Attribute, Authentication, Bind, Change, ChangeKind, Compare, Control, Deref, Extended, Fault, MessageId,
+    Modify, ModifyDn, Operation, Request, ResponseKind, Scope, Search, tag,
 };
 
 /// The two cases of RFC 4511 section 4.1.1.
 #[derive(Clone, Copy, Debug, Eq, PartialEq, thiserror::Error)]
 pub enum DecodeError {
-    /// Send this result with the fault as its text, and carry on. A refused bind still ends the earlier one.
+    /// Answer with the fault, and carry on. A refused bind still ends the earlier one.
     #[error("{fault}")]
-    Answer { id: MessageId, kind: ResponseKind, code: ResultCode, fault: Fault },
+    Answer { id: MessageId, kind: ResponseKind, fault: Fault },
     /// Send a notice of disconnection with protocolError, and close.
     #[error("{0}")]
     Disconnect(#[from] Fault),
@@ -29,25 +29,22 @@ pub fn decode(frame: &[u8], max_filter_terms: usize) -> Result<Request, DecodeEr
     let body = message.any()?;
     let fields = body.fields();
     let (kind, operation) = match body.tag {
-        0x60 => (Some(ResponseKind::Bind), whole(fields, bind)),
-        0x42 => (None, Ok(Operation::Unbind)),
-        0x63 => (Some(ResponseKind::Search), whole(fields, |fields| search(fields, max_filter_terms))),
-        0x66 => (Some(ResponseKind::Modify), whole(fields, modify)),
-        0x68 => (Some(ResponseKind::Add), whole(fields, add)),
-        0x4a => (Some(ResponseKind::Delete), Ok(Operation::Delete { dn: body.contents.to_vec() })),
-        0x6c => (Some(ResponseKind::ModifyDn), whole(fields, modify_dn)),
-        0x6e => (Some(ResponseKind::Compare), whole(fields, compare)),
-        0x50 => (None, body.number().map(Operation::Abandon)),
-        0x77 => (Some(ResponseKind::Extended), whole(fields, extended)),
+        tag::BIND => (Some(ResponseKind::Bind), whole(fields, bind)),
+        tag::UNBIND => (None, Ok(Operation::Unbind)),
+        tag::SEARCH => (Some(ResponseKind::Search), whole(fields, |fields| search(fields, max_filter_terms))),
+        tag::MODIFY => (Some(ResponseKind::Modify), whole(fields, modify)),
+        tag::ADD => (Some(ResponseKind::Add), whole(fields, add)),
+        tag::DELETE => (Some(ResponseKind::Delete), Ok(Operation::Delete { dn: body.contents.to_vec() })),
+        tag::MODIFY_DN => (Some(ResponseKind::ModifyDn), whole(fields, modify_dn)),
+        tag::COMPARE => (Some(ResponseKind::Compare), whole(fields, compare)),
+        tag::ABANDON => (None, body.number().map(Operation::Abandon)),
+        tag::EXTENDED => (Some(ResponseKind::Extended), whole(fields, extended)),
         _ => return Err(Fault::Encoding("the operation is not an LDAPv3 request").into()),
     };
     let request = operation.and_then(|operation| Ok(Request { id, operation, controls: whole(message, controls)? }));
     request.map_err(|fault| match (kind, fault) {
         (None, _) | (_, Fault::Encoding(_)) => DecodeError::Disconnect(fault),
-        (Some(kind), Fault::Invalid(_)) => DecodeError::Answer { id, kind, code: ResultCode::PROTOCOL_ERROR, fault },
-        (Some(kind), Fault::TooManyTerms(_) | Fault::TooDeep(_)) => {
-            DecodeError::Answer { id, kind, code: ResultCode::ADMIN_LIMIT_EXCEEDED, fault }
-        }
+        (Some(kind), _) => DecodeError::Answer { id, kind, fault },
     })
 }
 

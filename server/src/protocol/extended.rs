@@ -5,8 +5,8 @@
 use rasn::prelude::*;
 
 use super::ber::{self, BOOLEAN, INTEGER, SEQUENCE};
-use super::fields::{Fault, Fields};
-use super::{Control, MessageId, controls, response};
+use super::fields::Fields;
+use super::{Control, Fault, MessageId, controls, response};
 
 /// Password Modify (RFC 3062). It holds passwords in clear, so it has no `Debug`.
 #[derive(Clone, Default, Eq, PartialEq)]

@@ -6,23 +6,8 @@
 
 use rasn::types::{Class, Tag};
 
-use super::allowance::{Allowance, Excess};
+use super::Fault;
 use super::ber::{self, HeaderError};
-
-/// Why a request, or a value inside one, was refused. The text never holds the client's data.
-#[derive(Clone, Copy, Debug, Eq, PartialEq, thiserror::Error)]
-pub enum Fault {
-    /// The tags or lengths are wrong.
-    #[error("{0}")]
-    Encoding(&'static str),
-    /// Well formed, but not allowed.
-    #[error("{0}")]
-    Invalid(&'static str),
-    #[error("{0}")]
-    TooManyTerms(Excess),
-    #[error("the filter is nested more than {0} deep; flatten it")]
-    TooDeep(usize),
-}
 
 #[derive(Clone, Copy)]
 pub(super) struct Element<'a> {
@@ -124,19 +109,9 @@ impl<'a> Fields<'a> {
         self.optional(tag)?.map_or(Ok(default), Element::boolean)
     }
 
-    /// Reads all that is left as a SEQUENCE OF or SET OF, in the order sent.
-    pub(super) fn list<T>(
-        mut self,
-        allowance: &mut Allowance,
-        mut item: impl FnMut(&mut Self) -> Result<T, Fault>,
-    ) -> Result<Vec<T>, Fault> {
-        allowance.check(self.0)?;
-        let mut items = Vec::new();
-        while !self.is_empty() {
-            items.push(item(&mut self)?);
-        }
-        allowance.spend(items.len());
-        Ok(items)
+    /// Stops at the first that is malformed.
+    pub(super) fn elements(mut self) -> impl Iterator<Item = Element<'a>> {
+        std::iter::from_fn(move || self.any().ok())
     }
 
     /// Passes over unknown trailing fields. They must be well formed: damage must not hide a critical control.

@@ -4,9 +4,9 @@
 
 use rasn_ldap::Filter;
 
-use super::allowance::Excess;
 use super::ber::{self, OCTET_STRING};
-use super::fields::{Element, Fault, Fields};
+use super::fault::{Excess, Fault};
+use super::fields::{Element, Fields};
 
 /// rasn stops at 63 nested `and`s. Staying below that gives a clear message.
 const MAX_DEPTH: usize = 60;
@@ -80,7 +80,7 @@ impl FilterDecoder {
 
     fn count(&mut self, terms: usize) -> Result<(), Fault> {
         self.terms += terms;
-        if self.terms > self.max_terms { Err(Fault::TooManyTerms(Excess::Filter(self.max_terms))) } else { Ok(()) }
+        if self.terms > self.max_terms { Err(Fault::TooMany(Excess::Filter(self.max_terms))) } else { Ok(()) }
     }
 }
 

@@ -9,6 +9,7 @@ mod ber;
 pub mod controls;
 mod decode;
 pub mod extended;
+mod fault;
 mod fields;
 mod filter;
 mod framing;
@@ -19,12 +20,13 @@ pub mod response;
 mod result_code;
 pub mod sasl;
 pub mod sync;
+mod tag;
 #[cfg(test)]
 mod tests;
 
 pub use allowance::values_in;
 pub use decode::{DecodeError, decode};
-pub use fields::Fault;
+pub use fault::Fault;
 pub use framing::{Frame, frame};
 pub use rasn_ldap::{AttributeValueAssertion, Filter, MatchingRuleAssertion, SubstringChoice, SubstringFilter};
 pub use request::{

@@ -5,19 +5,19 @@ use std::fmt::{self, Write};
 use super::ber::OCTET_STRING;
 use super::fields::{Element, Fields};
 use super::filter::{AND, APPROXIMATE, AT_LEAST, AT_MOST, EQUAL, EXTENSIBLE, NOT, OR, PRESENT, SUBSTRINGS};
-use super::{MessageId, ResponseKind, ResultCode};
+use super::{MessageId, ResponseKind, ResultCode, tag};
 
 const SEARCH_ENTRY: u8 = 0x64;
 /// The tag of each request that is answered, and its answer.
 const KINDS: [(u8, ResponseKind); 8] = [
-    (0x63, ResponseKind::Search),
-    (0x60, ResponseKind::Bind),
-    (0x66, ResponseKind::Modify),
-    (0x68, ResponseKind::Add),
-    (0x4a, ResponseKind::Delete),
-    (0x6c, ResponseKind::ModifyDn),
-    (0x6e, ResponseKind::Compare),
-    (0x77, ResponseKind::Extended),
+    (tag::SEARCH, ResponseKind::Search),
+    (tag::BIND, ResponseKind::Bind),
+    (tag::MODIFY, ResponseKind::Modify),
+    (tag::ADD, ResponseKind::Add),
+    (tag::DELETE, ResponseKind::Delete),
+    (tag::MODIFY_DN, ResponseKind::ModifyDn),
+    (tag::COMPARE, ResponseKind::Compare),
+    (tag::EXTENDED, ResponseKind::Extended),
 ];
 
 /// A request that is owed a result. It may yet prove malformed.
@@ -82,8 +82,7 @@ fn unsigned(number: Element) -> u32 {
 }
 
 fn elements(parent: Element<'_>) -> impl Iterator<Item = Element<'_>> {
-    let mut fields = parent.fields();
-    std::iter::from_fn(move || fields.any().ok())
+    parent.fields().elements()
 }
 
 fn write_shape(filter: Element, out: &mut impl Write) -> fmt::Result {

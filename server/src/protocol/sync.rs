@@ -3,8 +3,7 @@
 use replication::Uuid;
 
 use super::ber::{self, BOOLEAN, ENUMERATED, OCTET_STRING, SEQUENCE, SET};
-use super::fields::Fault;
-use super::{Control, MessageId, oid, response};
+use super::{Control, Fault, MessageId, oid, response};
 
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Request {

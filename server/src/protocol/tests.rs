@@ -53,7 +53,7 @@ fn operation(frame: &[u8]) -> Operation {
 
 fn answer(frame: &[u8], max_terms: usize) -> ResultCode {
     match decode(frame, max_terms) {
-        Err(DecodeError::Answer { id: 7, code, .. }) => code,
+        Err(DecodeError::Answer { id: 7, fault, .. }) => fault.code(),
         other => panic!("{other:?}"),
     }
 }

@@ -129,11 +129,11 @@ impl Session {
         match decoded {
             Ok(request) => Ok(Some(request)),
             Err(DecodeError::Disconnect(fault)) => Err(End::BadMessage(fault.to_string())),
-            Err(DecodeError::Answer { id, kind, code, fault }) => {
+            Err(DecodeError::Answer { id, kind, fault }) => {
                 if kind == ResponseKind::Bind {
                     self.client.forget();
                 }
-                Failure::new(code, fault).write(&mut self.wire.output, id, kind);
+                Failure::from(fault).write(&mut self.wire.output, id, kind);
                 Ok(None)
             }
         }
