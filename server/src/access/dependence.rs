@@ -4,8 +4,9 @@ use schema::{Filter, Test};
 use sha2::{Digest, Sha256};
 use storage::Derived;
 
-use super::actor::{Actor, Standing};
+use super::actor::Actor;
 use super::rule::{Attributes, Place, Right, Rule, Subject};
+use super::standing::Standing;
 
 impl Actor {
     /// Two actors with the same fingerprint see the same in any directory. It covers the identity, and the rules about

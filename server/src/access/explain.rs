@@ -3,8 +3,9 @@
 use schema::Dn;
 use storage::{Result, Snapshot};
 
-use super::actor::{Actor, Miss};
+use super::actor::Actor;
 use super::rule::{Right, Rule};
+use super::standing::Miss;
 use super::target::{Content, Target};
 
 impl Actor {

@@ -12,16 +12,19 @@ mod load;
 mod raise;
 mod reading;
 mod rule;
+mod sight;
+mod standing;
 mod target;
 mod writing;
 
 use schema::{Description, Dn};
 
-pub use self::actor::{Actor, Route};
+pub use self::actor::Actor;
 pub use self::dependence::is_nonlocal;
 pub use self::load::Table;
 pub use self::reading::View;
 pub use self::rule::{Right, Rules};
+pub use self::standing::Route;
 pub use self::writing::Intent;
 
 /// Whom an operation acts for.

@@ -3,29 +3,11 @@
 use schema::Dn;
 use storage::{Entry, Error, Readable, Refusal, Result, Screen, Snapshot};
 
-use super::actor::{Actor, Miss, Standing};
-use super::rule::{Place, Right, RuleSet, Rules};
+use super::actor::Actor;
+use super::rule::{Place, Right, RuleSet};
+use super::sight::bit;
 use super::target::Target;
 use super::{Denied, Identity};
-
-/// An actor's rules about reading, sorted so that the usual entry costs a few operations on bits.
-pub(super) struct Sight {
-    is_admin: bool,
-    /// Those that apply to every entry, and those that must be tested on each.
-    certain: RuleSet,
-    pub tested: Vec<usize>,
-    allowing: RuleSet,
-    allowing_all: RuleSet,
-    denying: RuleSet,
-    denying_all: RuleSet,
-    allowing_rest: RuleSet,
-    denying_rest: RuleSet,
-    /// The [`bit`]s of the names that the rules list. All other attributes but secrets share one verdict.
-    listed: u64,
-    /// Whether anything but secrets may be hidden.
-    is_screened: bool,
-    reads_anything: bool,
-}
 
 /// The attributes of one entry that an actor may read.
 #[derive(Clone, Copy)]
@@ -35,43 +17,6 @@ pub struct View<'a> {
     all_plain: bool,
     /// The verdict on the attributes that no rule lists.
     rest: bool,
-}
-
-impl Sight {
-    pub fn new(rules: &Rules, standings: &[std::result::Result<Standing, Miss>], is_admin: bool) -> Self {
-        let allowing_all = rules.select(|rule| !rule.denies && rule.attributes.is_all());
-        let (mut certain, mut live, mut tested) = (RuleSet::default(), RuleSet::default(), Vec::new());
-        for (at, (rule, standing)) in rules.list.iter().zip(standings).enumerate() {
-            let (Ok(standing), true) = (standing, rule.rights.contains(&Right::Read) && !is_admin) else { continue };
-            live = live.with(at);
-            if standing.is_certain(rule) {
-                certain = certain.with(at);
-            } else {
-                tested.push(at);
-            }
-        }
-        let reads_all = certain.meets(allowing_all);
-        tested.retain(|&at| {
-            !reads_all || rules.list[at].denies || rules.list[at].attributes.names_a_secret(&rules.schema)
-        });
-        let live_rules = rules.list.iter().enumerate().filter(|&(at, _)| live.has(at));
-        let listed = live_rules.flat_map(|(_, rule)| rule.attributes.named.iter().chain(&rule.attributes.except));
-        let (allowing, denying) = (rules.select(|rule| !rule.denies), rules.select(|rule| rule.denies));
-        Self {
-            is_admin,
-            certain,
-            tested,
-            allowing,
-            allowing_all,
-            denying,
-            denying_all: rules.select(|rule| rule.denies && rule.attributes.is_all()),
-            allowing_rest: rules.select(|rule| !rule.denies && rule.attributes.wildcard),
-            denying_rest: rules.select(|rule| rule.denies && rule.attributes.wildcard),
-            listed: listed.fold(0, |bits, name| bits | bit(name.as_bytes())),
-            is_screened: !is_admin && (!reads_all || live.meets(denying)),
-            reads_anything: is_admin || live.meets(allowing),
-        }
-    }
 }
 
 impl Actor {
@@ -177,13 +122,6 @@ impl Readable for View<'_> {
     fn screen(&self) -> Option<&dyn Screen> {
         if self.actor.is_screened() { Some(self.actor) } else { None }
     }
-}
-
-/// One of 64 bits, the same for every spelling of a name and with any options.
-#[inline]
-fn bit(description: &[u8]) -> u64 {
-    let length = description.iter().position(|&byte| byte == b';').unwrap_or(description.len());
-    1 << ((usize::from(description.first().map_or(0, u8::to_ascii_lowercase)) + 7 * length) % 64)
 }
 
 impl Screen for Actor {

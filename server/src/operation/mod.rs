@@ -26,7 +26,7 @@ pub use self::budget::Lease;
 use self::controls::Controls;
 pub use self::failure::{Failure, Result};
 pub use self::search::{Feed, Running, SLICE_BYTES};
-use crate::access::{Actor, Identity, Route};
+use crate::access::{Actor, Identity};
 use crate::audit::Trail;
 use crate::node::Node;
 use crate::protocol::{Extended, MessageId, Operation, Outcome, Request, ResultCode, oid, response};
@@ -163,7 +163,7 @@ impl Client {
             Some(name) => Arc::new(names::assume(&self.node, setup, &self.identity, name)?),
             None => self.identity.clone(),
         };
-        let route = Route { address: self.channel.address, is_private: self.channel.is_private };
+        let route = self.channel.route();
         let identity = Actor::current(&mut self.actor, &setup.access, &identity, route, &self.node.store)?;
         let account = self.account.clone();
         let context = Context { setup, id: request.id, request_bytes: bytes, account, trail, identity, controls };
