@@ -8,7 +8,6 @@ mod running;
 mod shape;
 mod sort;
 mod sync;
-mod window;
 
 use std::sync::Arc;
 

@@ -31,3 +31,8 @@ impl Pace {
         self.is_full(out) || self.steps.is_multiple_of(STEPS_PER_CLOCK_READ) && self.started.elapsed() >= SLICE_TIME
     }
 }
+
+/// For work that cannot pause. If it is long, another thread serves the other connections meanwhile.
+pub(super) fn aside<T>(is_long: bool, work: impl FnOnce() -> T) -> T {
+    if is_long { tokio::task::block_in_place(work) } else { work() }
+}

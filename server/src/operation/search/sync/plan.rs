@@ -2,13 +2,13 @@
 
 use storage::Snapshot;
 use storage::stream::{Ids, KEPT_ROWS, Position, Window};
-use tokio::task::block_in_place;
 
 use super::content::Content;
 use super::replica::Care;
 use super::steps::{Purpose, Step};
 use super::{Feed, Flow};
 use crate::operation::Result;
+use crate::operation::search::pace::aside;
 use crate::protocol::sync::{Info, Phase};
 
 /// More rows or entries than this are worked through while another thread serves the other connections.
@@ -163,8 +163,4 @@ impl Feed {
         // Under a stale outlook the client has a mix of two contents, which is no position of either.
         Ok(self.cookies.advance(snapshot, self.position.filter(|_| !self.is_stale), &self.outlook.fingerprint)?)
     }
-}
-
-pub(super) fn aside<T>(is_long: bool, work: impl FnOnce() -> T) -> T {
-    if is_long { block_in_place(work) } else { work() }
 }

@@ -15,9 +15,9 @@ use storage::{Entry, Snapshot};
 use super::Feed;
 use super::content::Content;
 use super::cookie::Cookies;
-use super::plan::aside;
 use super::steps::{Purpose, Step};
 use crate::operation::Result;
+use crate::operation::search::pace::aside;
 use crate::protocol::sync::{Phase, State};
 use crate::protocol::{Scope, response};
 

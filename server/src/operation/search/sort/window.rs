@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use schema::Schema;
 
-use super::sort::Key;
+use super::key::Key;
 use crate::operation::{Failure, Result};
 use crate::protocol::controls::{Vlv, VlvTarget, vlv_response};
 use crate::protocol::{Control, ResultCode};

@@ -2,17 +2,22 @@
 //!
 //! Each match leaves its id and one string that orders as its keys do. The entries are read again as they are sent.
 
+mod key;
+mod window;
+
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use schema::{Description, Rule, Schema};
+use schema::Schema;
 use storage::{Derived, Entry, Readable};
 
-use super::window::Window;
+use self::key::Key;
+use self::window::Window;
+use super::pace::aside;
 use crate::access::View;
 use crate::operation::budget::Lease;
 use crate::operation::{Context, Failure, Result};
-use crate::protocol::controls::{SortKey, sort_response};
+use crate::protocol::controls::sort_response;
 use crate::protocol::{Control, ResultCode};
 
 const MAX_KEYS: usize = 8;
@@ -29,12 +34,6 @@ pub(super) struct Sorter {
     pub is_complete: bool,
     lease: Lease,
     _admission: Arc<()>,
-}
-
-pub(super) struct Key {
-    attribute: Description,
-    pub rule: Rule,
-    reverse: bool,
 }
 
 /// The budget keeps offsets within 32 bits.
@@ -108,17 +107,11 @@ impl Sorter {
     pub fn finish(self, controls: &mut Vec<Control>) -> Result<Vec<u32>> {
         let Self { mut rows, strings, window, .. } = self;
         let string = |row: &Row| &strings[row.start as usize..row.end as usize];
-        let is_long = rows.len() > MANY_ROWS;
-        let mut sort = || {
+        aside(rows.len() > MANY_ROWS, || {
             rows.sort_unstable_by(|a, b| {
                 a.prefix.cmp(&b.prefix).then_with(|| string(a).cmp(string(b))).then(a.id.cmp(&b.id))
             });
-        };
-        if is_long {
-            tokio::task::block_in_place(sort)
-        } else {
-            sort()
-        }
+        });
         let mut range = 0..rows.len();
         if let Some(window) = window {
             let control;
@@ -126,35 +119,5 @@ impl Sorter {
             controls.push(control);
         }
         Ok(rows[range].iter().map(|row| row.id).collect())
-    }
-}
-
-impl Key {
-    fn new(schema: &Schema, key: &SortKey) -> std::result::Result<Self, ResultCode> {
-        let attribute = schema.description(key.attribute.as_bytes()).map_err(|_| ResultCode::NO_SUCH_ATTRIBUTE)?;
-        let rule = match &key.ordering_rule {
-            Some(name) => {
-                Rule::named(name.as_bytes()).filter(|rule| rule.is_ordering() && rule.applies_to(&attribute.kind))
-            }
-            None => attribute.kind.sort_rule(),
-        };
-        Ok(Self { rule: rule.ok_or(ResultCode::INAPPROPRIATE_MATCHING)?, attribute, reverse: key.reverse })
-    }
-
-    /// No encoding starts with another, so keys can follow each other, and inverting the bits reverses the order.
-    /// A missing value is greater than any other.
-    pub fn encode(&self, form: Option<&[u8]>, out: &mut Vec<u8>) {
-        let start = out.len();
-        out.push(form.is_none().into());
-        if let Some(form) = form {
-            for piece in form.split_inclusive(|&byte| byte == 0) {
-                out.extend_from_slice(piece);
-                out.extend(piece.ends_with(&[0]).then_some(1));
-            }
-            out.extend_from_slice(&[0, 0]);
-        }
-        if self.reverse {
-            out[start..].iter_mut().for_each(|byte| *byte = !*byte);
-        }
     }
 }
