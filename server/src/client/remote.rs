@@ -1,15 +1,14 @@
 //! Where another server is and how to log in to it, with every file read and checked.
 
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
 use rustls::crypto::aws_lc_rs;
-use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 
 use crate::config::{Credentials, ListenUrl};
+use crate::tls::pem::{certificates, private_key, read};
 
 /// Equal when connecting to either would do the same.
 #[derive(PartialEq)]
@@ -63,6 +62,15 @@ impl Remote {
         self.login == Login::Anonymous
     }
 
+    /// Differs between logins that a server may show different data to.
+    pub fn login_name(&self) -> &[u8] {
+        match (&self.login, &self.identity) {
+            (Login::Simple { dn, .. }, _) => dn.as_bytes(),
+            (_, Some((chain, _))) => chain.first().map_or(&[], |certificate| certificate),
+            (_, None) => &[],
+        }
+    }
+
     /// Whether an `ldap://` connection must use StartTLS. A password goes without TLS to loopback alone.
     pub(super) fn needs_tls(&self, is_loopback: bool) -> bool {
         self.has_tls_files() || !is_loopback && !self.is_anonymous()
@@ -92,11 +100,6 @@ impl Remote {
     }
 }
 
-fn read(file: &Path) -> Result<Vec<u8>, String> {
-    let bytes = fs::read(file).map_err(|error| format!("cannot read {} ({error}); check the path", file.display()))?;
-    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
-}
-
 /// Spaces may be part of a password, but the line's end is the editor's.
 fn password(file: &Path) -> Result<Vec<u8>, String> {
     let mut password = read(file)?;
@@ -109,27 +112,13 @@ fn password(file: &Path) -> Result<Vec<u8>, String> {
     }
 }
 
-fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
-    let found: Vec<_> = CertificateDer::pem_slice_iter(&read(file)?).collect::<Result<_, _>>().unwrap_or_default();
-    if found.is_empty() {
-        Err(format!("{} holds no certificate in PEM; check the path", file.display()))
-    } else {
-        Ok(found)
-    }
-}
-
-fn private_key(file: &Path) -> Result<PrivateKeyDer<'static>, String> {
-    PrivateKeyDer::from_pem_slice(&read(file)?)
-        .map_err(|_| format!("{} holds no private key in PEM without a passphrase; check the path", file.display()))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn with_password(text: &str) -> Result<Remote, String> {
         let folder = tempfile::tempdir().unwrap();
-        fs::write(folder.path().join("secret"), text).unwrap();
+        std::fs::write(folder.path().join("secret"), text).unwrap();
         let given =
             Credentials { bind_dn: Some("cn=a".into()), password_file: Some("secret".into()), ..Default::default() };
         Remote::new("ldap://ldap.example.com", &given, folder.path())

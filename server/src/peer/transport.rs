@@ -113,4 +113,6 @@ async fn send_all<S: AsyncWrite>(
         }
         next = timeout(timing.heartbeat, queued.recv()).await.unwrap_or_else(|_| Some(link::KEEPALIVE.into()));
     }
+    // Dropping a TLS stream sends no close_notify.
+    let _ = timeout(timing.heartbeat, writer.shutdown()).await;
 }

@@ -1,17 +1,15 @@
 //! Reads the certificates and the key that the config names, and reports faults at the line that names them.
 
 use std::fmt::Display;
-use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rustls::RootCertStore;
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 use x509_parser::certificate::X509Certificate;
 
+use super::pem;
 use crate::config::{Config, ConfigError, Spanned, TlsFiles};
 
 pub(super) struct Identity {
@@ -23,11 +21,9 @@ impl Identity {
     pub(super) fn load(config: &Config, files: &TlsFiles, provider: &CryptoProvider) -> Result<Self, ConfigError> {
         let certificate_file = PemFile { config, path: &files.certificate };
         let key_file = PemFile { config, path: &files.key };
-        let chain = certificate_file.certificates()?;
+        let chain = certificate_file.read(pem::certificates)?;
         let certificate = certificate_file.parse(&chain[0])?;
-        let key = PrivateKeyDer::from_pem_slice(&key_file.read()?).map_err(|_| {
-            key_file.fault("holds no private key in PEM without a passphrase; convert it with `openssl pkey`")
-        })?;
+        let key = key_file.read(pem::private_key)?;
         let key = provider.key_provider.load_private_key(key).map_err(|_| {
             key_file.fault("holds a kind of key that is not supported; use ECDSA, Ed25519, or RSA of 2048 bits or more")
         })?;
@@ -50,7 +46,7 @@ pub(super) fn authorities(
 ) -> Result<(RootCertStore, SystemTime), ConfigError> {
     let file = PemFile { config, path };
     let (mut roots, mut expires) = (RootCertStore::empty(), UNIX_EPOCH);
-    for certificate in file.certificates()? {
+    for certificate in file.read(pem::certificates)? {
         expires = expires.max(expiry(&file.parse(&certificate)?));
         roots.add(certificate).map_err(|error| {
             file.fault(format_args!(
@@ -68,8 +64,8 @@ pub(super) fn are_related(
     other: &Spanned<PathBuf>,
 ) -> Result<bool, ConfigError> {
     let (one, other) = (PemFile { config, path: one }, PemFile { config, path: other });
-    let others = other.certificates()?;
-    for first in one.certificates()? {
+    let others = other.read(pem::certificates)?;
+    for first in one.read(pem::certificates)? {
         for second in &others {
             let (a, b) = (one.parse(&first)?, other.parse(second)?);
             let issued = |by: &X509Certificate, to: &X509Certificate| by.subject().as_raw() == to.issuer().as_raw();
@@ -81,7 +77,7 @@ pub(super) fn are_related(
     Ok(false)
 }
 
-fn expiry(certificate: &X509Certificate) -> SystemTime {
+pub(super) fn expiry(certificate: &X509Certificate) -> SystemTime {
     UNIX_EPOCH + Duration::from_secs(certificate.validity().not_after.timestamp().try_into().unwrap_or(0))
 }
 
@@ -91,18 +87,8 @@ struct PemFile<'a> {
 }
 
 impl PemFile<'_> {
-    fn read(&self) -> Result<Vec<u8>, ConfigError> {
-        fs::read(self.path.get_ref()).map_err(|error| {
-            self.fault(format_args!("cannot be read ({error}); correct the path, or let this user read the file"))
-        })
-    }
-
-    /// At least one.
-    fn certificates(&self) -> Result<Vec<CertificateDer<'static>>, ConfigError> {
-        match CertificateDer::pem_slice_iter(&self.read()?).collect::<Result<Vec<_>, _>>() {
-            Ok(certificates) if !certificates.is_empty() => Ok(certificates),
-            _ => Err(self.fault("holds no certificate in PEM; name a file with a whole BEGIN CERTIFICATE block")),
-        }
+    fn read<T>(&self, read: fn(&Path) -> Result<T, String>) -> Result<T, ConfigError> {
+        read(self.path.get_ref()).map_err(|error| self.config.error_at(self.path.span(), error))
     }
 
     fn parse<'der>(&self, der: &'der [u8]) -> Result<X509Certificate<'der>, ConfigError> {

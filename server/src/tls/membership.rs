@@ -1,10 +1,14 @@
-//! Whether a peer belongs to the cluster. That is asked after each handshake, and again after each reload.
+//! Whether a peer belongs to the cluster. That is asked after each handshake, after each reload, and when its
+//! certificate ends.
 
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use rustls::CommonState;
 use rustls::pki_types::{CertificateDer, UnixTime};
+use x509_parser::parse_x509_certificate;
 
+use super::identity::expiry;
 use super::verifier::AnyClusterNode;
 use super::{Tls, TlsError};
 use crate::certificates::Fingerprint;
@@ -15,6 +19,14 @@ pub struct PeerChain(Vec<CertificateDer<'static>>);
 impl PeerChain {
     pub fn of(connection: &CommonState) -> Self {
         Self(connection.peer_certificates().unwrap_or_default().to_vec())
+    }
+
+    /// Until the next of them is out of date. One that already is cannot have been part of the proof.
+    pub fn time_left(&self) -> Duration {
+        let certificates = self.0.iter().filter_map(|der| parse_x509_certificate(der).ok());
+        // A certificate is valid through its last second.
+        let ends = certificates.map(|(_, certificate)| expiry(&certificate) + Duration::from_secs(1));
+        ends.filter_map(|end| end.duration_since(SystemTime::now()).ok()).min().unwrap_or(Duration::from_secs(1))
     }
 }
 

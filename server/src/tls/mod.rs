@@ -7,6 +7,7 @@ mod advice;
 mod clients;
 mod identity;
 mod membership;
+pub mod pem;
 #[cfg(test)]
 mod tests;
 mod verifier;
@@ -59,11 +60,14 @@ impl Tls {
         let unusable = |error| config.error_at(files.certificate.span(), format_args!("cannot set up TLS: {error}"));
         let Identity { key, mut expires } = Identity::load(config, files, &provider)?;
         let key = Arc::new(SingleCertAndKey::from(key));
-        let clients = ServerConfig::builder_with_provider(provider.clone())
+        let mut clients = ServerConfig::builder_with_provider(provider.clone())
             .with_safe_default_protocol_versions()
             .map_err(unusable)?
             .with_client_cert_verifier(clients::verifier(config, files, &provider)?)
             .with_cert_resolver(key.clone());
+        if files.client_ca.is_some() {
+            forbid_resumption(&mut clients);
+        }
         let mut cluster = None;
         if let Some(replication) = &config.replication {
             let (roots, ca_expires) = identity::authorities(config, &replication.ca)?;
@@ -155,8 +159,7 @@ impl Cluster {
             .with_client_cert_verifier(diallers.clone())
             .with_cert_resolver(key.clone());
         acceptor.alpn_protocols = vec![ALPN.into()];
-        acceptor.session_storage = Arc::new(NoServerSessionStorage {});
-        acceptor.send_tls13_tickets = 0;
+        forbid_resumption(&mut acceptor);
 
         let issued = Arc::new(AnyClusterNode { roots, algorithms: provider.signature_verification_algorithms });
         let mut connector = ClientConfig::builder_with_provider(provider)
@@ -173,4 +176,11 @@ impl Cluster {
             diallers,
         })
     }
+}
+
+/// A resumed session takes over the certificate of the one before it unchecked, and is given tickets of its own. So a
+/// certificate could go on logging in long after its end.
+fn forbid_resumption(config: &mut ServerConfig) {
+    config.session_storage = Arc::new(NoServerSessionStorage {});
+    config.send_tls13_tickets = 0;
 }

@@ -1,6 +1,7 @@
 use std::fs;
 use std::time::Duration;
 
+use rustls::HandshakeKind;
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
@@ -15,6 +16,12 @@ fn cluster() -> (TempDir, [Config; 2]) {
 
 fn load(config: &Config) -> Tls {
     Tls::load(config).unwrap().unwrap()
+}
+
+fn client_of(config: &Config) -> ClientConfig {
+    let (roots, _) = identity::authorities(config, &config.replication.as_ref().unwrap().ca).unwrap();
+    let builder = ClientConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()));
+    builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth()
 }
 
 async fn listen() -> (TcpListener, PeerUrl) {
@@ -57,10 +64,7 @@ async fn only_alpn_with_a_certificate_makes_a_peer() {
     let (_folder, [a, _]) = cluster();
     let tls = load(&a);
     for alpn in [vec![], vec![ALPN.to_vec()]] {
-        let (roots, _) = identity::authorities(&a, &a.replication.as_ref().unwrap().ca).unwrap();
-        let builder = ClientConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()));
-        let mut client =
-            builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
+        let mut client = client_of(&a);
         client.alpn_protocols = alpn.clone();
         let (near, far) = tokio::io::duplex(1 << 16);
         let connect = TlsConnector::from(Arc::new(client)).connect("a.example".try_into().unwrap(), near);
@@ -98,4 +102,34 @@ fn a_key_that_does_not_match_is_reported_at_its_line() {
     let error = Tls::load(&a).err().unwrap();
     assert!(error.message.contains("does not match"), "{error}");
     assert_eq!(error.line, a.error_at(key(&a).span(), "").line);
+}
+
+#[test]
+fn a_certificate_and_its_key_are_read_as_editors_save_them() {
+    let (_folder, [a, _]) = cluster();
+    let (files, expires) = (a.tls.as_ref().unwrap(), load(&a).expires());
+    for file in [&files.certificate, &files.key, &a.replication.as_ref().unwrap().ca].map(|file| file.get_ref()) {
+        fs::write(file, format!("\u{feff}{}", fs::read_to_string(file).unwrap().replace('\n', "\r\n"))).unwrap();
+    }
+    assert_eq!(load(&a).expires(), expires);
+}
+
+#[tokio::test]
+async fn sessions_are_resumed_only_where_no_client_certificate_counts() {
+    let ((_ours, [mut a, _]), (_theirs, [other, _])) = (cluster(), cluster());
+    for (client_ca, second) in
+        [(None, HandshakeKind::Resumed), (other.replication.map(|it| it.ca), HandshakeKind::Full)]
+    {
+        a.tls.as_mut().unwrap().client_ca = client_ca;
+        let (tls, client) = (load(&a), TlsConnector::from(Arc::new(client_of(&a))));
+        for expected in [HandshakeKind::Full, second] {
+            let (near, far) = tokio::io::duplex(1 << 16);
+            let (near, far) = tokio::join!(client.connect("a.example".try_into().unwrap(), near), tls.start_tls(far));
+            let (mut near, mut far) = (near.unwrap(), far.unwrap());
+            // Tickets arrive with the first data.
+            far.write_u8(1).await.unwrap();
+            near.read_u8().await.unwrap();
+            assert_eq!(far.get_ref().1.handshake_kind(), Some(expected));
+        }
+    }
 }

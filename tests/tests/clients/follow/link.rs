@@ -103,7 +103,7 @@ fn a_table_that_cannot_work_is_refused_with_its_mend() {
     for (keys, mend) in [
         (url.clone(), "an anonymous client is not sent the passwords"),
         (format!("{url}\nbind_dn = {ADMIN:?}"), "a bind DN and a password file go together"),
-        (format!("{url}\nbind_dn = {ADMIN:?}\npassword_file = \"nowhere\""), "cannot read"),
+        (format!("{url}\nbind_dn = {ADMIN:?}\npassword_file = \"nowhere\""), "cannot be read"),
         (format!("{url}\ncertificate = \"ca.crt\"\nkey = \"node.key\"\nca = \"ca.crt\""), "its own key"),
         (format!("{url}\n[replication]\nca = \"ca.crt\"\nread_only = true"), "move this table to a writable one"),
         ("url = \"ldap1.example.com\"".into(), "start it with ldap://"),
