@@ -7,7 +7,6 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -156,13 +155,10 @@ pub async fn listen(node: Arc<Node>, reloads: Reloads) -> io::Result<impl Future
 
 async fn answer_all(node: Arc<Node>, listener: UnixListener, owner: u32, reloads: Reloads) {
     loop {
-        match listener.accept().await {
-            // The socket's mode says the same, but only from a moment after it was made.
-            Ok((stream, _)) if stream.peer_cred().is_ok_and(|peer| [owner, 0].contains(&peer.uid())) => {
-                tokio::spawn(answer(node.clone(), stream, reloads.clone()));
-            }
-            Ok(_) => {}
-            Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+        let (stream, _) = socket::accept(|| listener.accept()).await;
+        // The socket's mode says the same, but only from a moment after it was made.
+        if stream.peer_cred().is_ok_and(|peer| [owner, 0].contains(&peer.uid())) {
+            tokio::spawn(answer(node.clone(), stream, reloads.clone()));
         }
     }
 }

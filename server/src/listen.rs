@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpStream, UnixListener};
 use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use crate::config::ListenUrl;
@@ -17,7 +17,7 @@ use crate::origin::Origin;
 use crate::peer;
 use crate::proxy_header::{self, HeaderError};
 use crate::session::{self, Stream};
-use crate::socket::{ACCEPT_PAUSE, bind_tcp, bind_unix};
+use crate::socket::{accept, bind_tcp, bind_unix};
 use crate::tls::{Accepted, TlsError};
 
 #[derive(Debug, thiserror::Error)]
@@ -125,30 +125,21 @@ impl Listeners {
 }
 
 async fn accept_all(node: Arc<Node>, socket: Socket, url: watch::Receiver<ListenUrl>, connections: TaskTracker) {
-    let mut failing = false;
-    loop {
-        let node = node.clone();
-        let accepted = match &socket {
-            Socket::Tcp(listener) => listener.accept().await.map(|(stream, from)| {
-                let url = url.borrow();
-                let proxied = node.setup().config.proxy_protocol.expects_header(&url, from.ip());
-                connections.spawn(welcome(node, stream, from, proxied, matches!(*url, ListenUrl::Ldaps(_))));
-            }),
-            Socket::Unix(listener) => listener.accept().await.and_then(|(stream, _)| {
-                let origin = stream.peer_cred().map(|peer| Origin::Unix { uid: peer.uid(), gid: peer.gid() })?;
-                if let Some(pass) = node.gate.admit(origin, &node.setup().config.connections) {
-                    connections.spawn(session::serve(node, Stream::Unix(stream), origin, pass));
-                }
-                Ok(())
-            }),
-        };
-        if let Err(error) = &accepted {
-            if !failing {
-                tracing::warn!("cannot accept a connection: {error}; raise the limit on open files");
+    match socket {
+        Socket::Tcp(listener) => loop {
+            let (stream, from) = accept(|| listener.accept()).await;
+            let url = url.borrow();
+            let proxied = node.setup().config.proxy_protocol.expects_header(&url, from.ip());
+            connections.spawn(welcome(node.clone(), stream, from, proxied, matches!(*url, ListenUrl::Ldaps(_))));
+        },
+        Socket::Unix(listener) => loop {
+            let (stream, _) = accept(|| listener.accept()).await;
+            if let Ok(origin) = stream.peer_cred().map(|peer| Origin::Unix { uid: peer.uid(), gid: peer.gid() })
+                && let Some(pass) = node.gate.admit(origin, &node.setup().config.connections)
+            {
+                connections.spawn(session::serve(node.clone(), Stream::Unix(stream), origin, pass));
             }
-            sleep(ACCEPT_PAUSE).await;
-        }
-        failing = accepted.is_err();
+        },
     }
 }
 
@@ -158,7 +149,7 @@ async fn welcome(node: Arc<Node>, mut stream: TcpStream, mut from: SocketAddr, p
     if proxied {
         match timeout(patience, proxy_header::read(&mut stream, from)).await {
             Ok(Ok(client)) => from = client,
-            Ok(Err(error @ HeaderError::Invalid)) => return node.peers.complain(from.ip(), &error),
+            Ok(Err(error @ HeaderError::Invalid)) => return node.gate.complain(from.ip(), &error),
             Ok(Err(error)) => return tracing::debug!("{from}: {error}"),
             Err(_) => return tracing::debug!("{from} did not send its PROXY header in time"),
         }
@@ -174,7 +165,7 @@ async fn welcome(node: Arc<Node>, mut stream: TcpStream, mut from: SocketAddr, p
             }
             // Health checks end this way, and must not crowd out the complaints that matter.
             Ok(Err(error @ TlsError::Lost(_))) => return tracing::debug!("{from}: {error}"),
-            Ok(Err(error)) => return node.peers.complain(from.ip(), &error),
+            Ok(Err(error)) => return node.gate.complain(from.ip(), &error),
             Err(_) => return tracing::debug!("{from} did not finish its TLS handshake in time"),
         }
     } else {

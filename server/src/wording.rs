@@ -2,8 +2,10 @@
 
 use storage::upkeep::{Act, Write};
 
+use crate::clock::Timestamp;
+
 /// Control characters, and those that reorder or break a line, could forge output.
-fn is_unsafe(letter: char) -> bool {
+pub fn is_unsafe(letter: char) -> bool {
     letter.is_control() || matches!(letter, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -33,9 +35,7 @@ pub fn quoted(text: &str) -> String {
 
 /// RFC 3339, in UTC.
 pub fn time(unix_seconds: i64) -> String {
-    let digits = schema::format_time(unix_seconds);
-    let part = |from, to| digits.get(from..to).unwrap_or("??");
-    format!("{}-{}-{}T{}:{}:{}Z", part(0, 4), part(4, 6), part(6, 8), part(8, 10), part(10, 12), part(12, 14))
+    format!("{:.0}", Timestamp(u64::try_from(unix_seconds).unwrap_or(0).saturating_mul(1_000_000)))
 }
 
 pub fn verb(act: Act) -> &'static str {

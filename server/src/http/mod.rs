@@ -17,13 +17,13 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::routes::Site;
 use crate::config::{Address, Config};
 use crate::node::Node;
-use crate::socket::{ACCEPT_PAUSE, bind_tcp};
+use crate::socket::{accept, bind_tcp};
 
 const MAX_CONNECTIONS: usize = 64;
 const MAX_REQUEST_BYTES: usize = 32 << 10;
@@ -80,10 +80,7 @@ impl Listener {
 async fn accept_all(site: &Arc<Site>, socket: TcpListener) {
     let mut open = VecDeque::<AbortOnDropHandle<()>>::new();
     loop {
-        let Ok((stream, _)) = socket.accept().await else {
-            sleep(ACCEPT_PAUSE).await;
-            continue;
-        };
+        let (stream, _) = accept(|| socket.accept()).await;
         open.retain(|task| !task.is_finished());
         // The oldest gives way. Were the newest refused, idle connections could fail the health checks of a sound node.
         if open.len() >= MAX_CONNECTIONS {

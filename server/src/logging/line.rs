@@ -9,6 +9,7 @@ use tracing::Level;
 
 use crate::clock::Timestamp;
 use crate::config::LogFormat;
+use crate::wording::is_unsafe;
 
 static JSON: AtomicBool = AtomicBool::new(false);
 
@@ -65,9 +66,7 @@ impl<'a> Line<'a> {
             match character {
                 '"' | '\\' if quoted => self.out.extend(['\\', character]),
                 '\n' => self.out.push_str("\\n"),
-                '\0'..='\x1f' | '\x7f'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                    self.push(format_args!("\\u{:04x}", u32::from(character)));
-                }
+                _ if is_unsafe(character) => self.push(format_args!("\\u{:04x}", u32::from(character))),
                 _ => self.out.push(character),
             }
         }

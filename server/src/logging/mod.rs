@@ -2,9 +2,11 @@
 
 mod line;
 pub mod operations;
+mod seldom;
 
-use std::fmt;
+use std::backtrace::{Backtrace, BacktraceStatus};
 use std::sync::OnceLock;
+use std::{fmt, panic};
 
 use tracing::field::{Field, Visit};
 use tracing::level_filters::LevelFilter;
@@ -15,6 +17,7 @@ use tracing_subscriber::util::TryInitError;
 use tracing_subscriber::{Layer, Registry, reload};
 
 use self::line::Line;
+pub use self::seldom::Seldom;
 use crate::clock;
 use crate::config::Config;
 
@@ -25,6 +28,11 @@ pub fn start(config: &Config) -> Result<(), TryInitError> {
     tracing_subscriber::registry().with(level).with(Lines).try_init()?;
     LEVEL.get_or_init(|| handle);
     follow(config);
+    // The default report has several lines, and is never JSON.
+    panic::set_hook(Box::new(|panic| {
+        let trace = Some(Backtrace::capture()).filter(|trace| trace.status() == BacktraceStatus::Captured);
+        tracing::error!(backtrace = trace.map(display), "dirmesh {panic}; please report this bug");
+    }));
     Ok(())
 }
 

@@ -5,20 +5,23 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::fmt::Display;
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::config::Connections;
+use crate::logging::Seldom;
 use crate::origin::Origin;
 
 /// For the store, the logs, peers, commands, the HTTP listener and the lobby.
 const SPARE_FILES: usize = 512;
 const LOBBY_PER_ADDRESS: usize = 16;
 const WARNING_INTERVAL: Duration = Duration::from_secs(60);
+const COMPLAINT_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Gate {
     /// How many connections the limit on open files leaves room for.
@@ -26,7 +29,8 @@ pub struct Gate {
     lobby_room: usize,
     served: Arc<Mutex<Tally>>,
     lobby: Arc<Mutex<Tally>>,
-    warned: Mutex<Option<Instant>>,
+    warnings: Seldom,
+    complaints: Seldom,
 }
 
 /// One connection's place in a count, given back when dropped.
@@ -61,8 +65,9 @@ impl Gate {
         }
         let files = getrlimit(Resource::Nofile).current.and_then(|files| files.try_into().ok()).unwrap_or(usize::MAX);
         let spare = SPARE_FILES.min(files / 2);
-        let (served, lobby, warned) = Default::default();
-        Self { room: files - spare, lobby_room: spare / 4, served, lobby, warned }
+        let (served, lobby) = Default::default();
+        let (warnings, complaints) = (Seldom::every(WARNING_INTERVAL), Seldom::every(COMPLAINT_INTERVAL));
+        Self { room: files - spare, lobby_room: spare / 4, served, lobby, warnings, complaints }
     }
 
     /// `None` if even the lobby is full, and the connection is to be closed without a word.
@@ -76,18 +81,18 @@ impl Gate {
             Err(Refusal::Total(total)) if total < limits.total => Refusal::Files(total),
             Err(refusal) => refusal,
         };
-        self.warn(origin, refusal);
+        if self.warnings.is_due() {
+            tracing::warn!("refusing connections, such as one from {origin}: {refusal}");
+        }
         let mut pass = Pass::take(&self.lobby, address, self.lobby_room, LOBBY_PER_ADDRESS).ok()?;
         pass.refusal = Some(refusal);
         Some(pass)
     }
 
-    /// Seldom, so that a flood of connections is not also one of lines.
-    fn warn(&self, origin: Origin, refusal: Refusal) {
-        let mut warned = self.warned.lock();
-        if warned.is_none_or(|last| last.elapsed() >= WARNING_INTERVAL) {
-            *warned = Some(Instant::now());
-            tracing::warn!("refusing connections, such as one from {origin}: {refusal}");
+    /// Logs why a connection failed before it was served. A node that is refused redials several times a second.
+    pub fn complain(&self, from: IpAddr, error: &impl Display) {
+        if self.complaints.is_due() {
+            tracing::warn!("refused a connection from {from}: {error}");
         }
     }
 }

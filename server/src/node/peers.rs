@@ -1,10 +1,7 @@
 //! How the links to a node's peers fare.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
-use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use replication::link::{Neighbours, PeerStatus};
@@ -13,14 +10,11 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::config::PeerUrl;
 
-const COMPLAINT_INTERVAL: Duration = Duration::from_secs(10);
-
 /// The peers that this node dials. Each has one task, which alone changes its state.
 #[derive(Default)]
 pub struct Peers {
     links: Mutex<BTreeMap<PeerUrl, Link>>,
     pub neighbours: Mutex<Neighbours>,
-    last_complaint: Mutex<Option<Instant>>,
 }
 
 struct Link {
@@ -46,15 +40,6 @@ impl Peers {
                 let report = Arc::<Mutex<PeerReport>>::default();
                 Link { _task: AbortOnDropHandle::new(dial(url.clone(), report.clone())), report }
             });
-        }
-    }
-
-    /// Logs why a node that dialled this one was refused; seldom, since it redials several times a second.
-    pub fn complain(&self, from: IpAddr, error: &impl Display) {
-        let mut last = self.last_complaint.lock();
-        if last.is_none_or(|last| last.elapsed() >= COMPLAINT_INTERVAL) {
-            *last = Some(Instant::now());
-            tracing::warn!("refused a connection from {from}: {error}");
         }
     }
 

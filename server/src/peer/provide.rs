@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use replication::link::{Decoder, LinkError, Provider, Request};
+use replication::link::{Decoder, Identity, LinkError, Provider, Request};
 use tokio::io::AsyncRead;
 use tokio::net::TcpStream;
 use tokio::task::block_in_place;
@@ -21,25 +21,31 @@ pub async fn provide(node: Arc<Node>, stream: TlsStream<TcpStream>, from: Socket
     let chain = PeerChain::of(stream.get_ref().1);
     let mut decoder = Decoder::default();
     let (mut inbox, outbox) = transport::open(stream, node.setup().timing(), &mut decoder);
+    let (identity, mut setups) = (node.setup().identity(node.instance), node.setups());
     let outcome = tokio::select! {
         biased;
         error = until_shut_out(&node, chain) => return tracing::warn!("ended the link from {from}: {error}"),
         () = node.stopping() => Ok(()),
-        outcome = serve(&node, &mut inbox, &outbox) => outcome,
+        // The peer learns of a new schema by dialling again.
+        () = async { drop(setups.wait_for(|new| new.identity(node.instance) != identity).await) } => Ok(()),
+        outcome = serve(&node, identity.clone(), &mut inbox, &outbox) => outcome,
     };
     match outcome {
         Ok(()) => {}
         Err(error @ (PeerError::Closed | PeerError::Tls(_) | PeerError::Link(LinkError::Silent(_)))) => {
             tracing::debug!("the peer at {from} has gone: {error}");
         }
-        Err(error) => node.peers.complain(from.ip(), &error),
+        Err(error) => node.gate.complain(from.ip(), &error),
     }
 }
 
-async fn serve<S: AsyncRead>(node: &Node, inbox: &mut Inbox<'_, S>, outbox: &Outbox) -> Result<(), PeerError> {
-    let setup = node.setup();
-    let identity = setup.identity(node.instance);
-    let (mut provider, greeting) = Provider::new(identity.clone(), setup.timing());
+async fn serve<S: AsyncRead>(
+    node: &Node,
+    me: Identity,
+    inbox: &mut Inbox<'_, S>,
+    outbox: &Outbox,
+) -> Result<(), PeerError> {
+    let (mut provider, greeting) = Provider::new(me, node.setup().timing());
     outbox.send(&[greeting]).await?;
     let (mut commits, mut may_have_more) = (node.commits(), false);
     // The node's count of long writes when there was last nothing to send. While it stands, only small changes are due.
@@ -68,13 +74,7 @@ async fn serve<S: AsyncRead>(node: &Node, inbox: &mut Inbox<'_, S>, outbox: &Out
                 }
             }
             _ = commits.changed(), if !may_have_more => may_have_more = true,
-            () = sleep(heartbeat.unwrap_or_default()), if !may_have_more && heartbeat.is_some() => {
-                // The peer learns of a new schema by dialling again.
-                if node.setup().identity(node.instance) != identity {
-                    return Ok(());
-                }
-                may_have_more = true;
-            }
+            () = sleep(heartbeat.unwrap_or_default()), if !may_have_more && heartbeat.is_some() => may_have_more = true,
         }
     }
 }

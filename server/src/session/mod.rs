@@ -71,7 +71,8 @@ enum End {
 
 /// Returns once the connection is closed and its writes have ended.
 pub async fn serve(node: Arc<Node>, stream: Stream, origin: Origin, pass: Pass) {
-    let mut stopping = pin!(node.stopping());
+    // It is polled once, and that poll must not be turned away because the task has used up its budget.
+    let mut stopping = pin!(tokio::task::unconstrained(node.stopping()));
     let client = Client::new(node.clone(), channel(&node, &stream, origin));
     let (wire, flight) = (Wire::new(stream), Flight::default());
     let (_open, meter) = (node.metrics.count_connection(), Meter::new(node.clone(), origin));
