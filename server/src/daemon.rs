@@ -11,7 +11,7 @@ use crate::control::{self, ReloadRequests};
 use crate::listen::Listeners;
 use crate::node::Node;
 use crate::setup::Setup;
-use crate::{audit, chores, follow, http, logging, peer};
+use crate::{audit, chores, follow, http, logging, peer, task};
 
 /// How long operations in flight get to finish.
 pub const DRAIN: Duration = Duration::from_secs(3);
@@ -61,13 +61,13 @@ impl Daemon {
         let (reloads, reload_requests) = mpsc::channel(1);
         let mut tasks = JoinSet::new();
         tasks.spawn(control::listen(node.clone(), reloads).await?);
-        tasks.spawn(chores::log_alarms(node.clone()));
-        tasks.spawn(chores::empty_bin(node.clone()));
-        tasks.spawn(chores::acquit_suspects(node.clone()));
+        tasks.spawn(lasting("the watch for alarms", &node, chores::log_alarms));
+        tasks.spawn(lasting("the emptying of the recycle bin", &node, chores::empty_bin));
+        tasks.spawn(lasting("the check of groups", &node, chores::acquit_suspects));
         tracing::info!("server {} serves {}", node.setup().store.server, node.setup().store.suffix);
         follow::prepare(&node).await;
         peer::follow_setup(&node);
-        tasks.spawn(follow::run(node.clone()));
+        tasks.spawn(lasting("the link to the provider", &node, follow::run));
         http.serve(&node, http_bound);
         listeners.serve(&node, bound);
         Ok(Self { node, listeners, http, reload_requests, _tasks: tasks })
@@ -77,9 +77,10 @@ impl Daemon {
     pub async fn run(mut self, mut hangup: impl AsyncFnMut()) {
         loop {
             let asker = tokio::select! {
+                biased;
                 () = self.node.stopping() => break,
                 () = hangup() => None,
-                asker = self.reload_requests.recv() => asker,
+                Some(asker) = self.reload_requests.recv() => Some(asker),
             };
             let outcome = self.reload().await.map_err(|error| format!("nothing was reloaded: {error}"));
             match &outcome {
@@ -131,4 +132,12 @@ impl Daemon {
         logging::follow(&self.node.setup().config);
         Ok(())
     }
+}
+
+fn lasting<F>(name: &str, node: &Arc<Node>, run: fn(Arc<Node>) -> F) -> impl Future<Output = ()> + use<F>
+where
+    F: Future<Output = ()> + Send + 'static,
+{
+    let node = node.clone();
+    task::keep_running(name.into(), move || run(node.clone()))
 }

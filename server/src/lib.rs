@@ -29,6 +29,7 @@ pub mod setup;
 mod socket;
 mod spool;
 pub mod status;
+mod task;
 pub mod tls;
 mod wording;
 mod writer;

@@ -6,12 +6,18 @@ pub mod survey;
 mod transport;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use provide::provide;
 use replication::link::LinkError;
+use tokio::time::timeout;
 
 use crate::node::Node;
+use crate::task::keep_running;
 use crate::tls::{PeerChain, TlsError};
+
+/// Timers do not follow a step of the wall clock, which certificates go by.
+const RECHECK: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Debug, thiserror::Error)]
 enum PeerError {
@@ -31,20 +37,26 @@ enum PeerError {
 pub fn follow_setup(node: &Arc<Node>) {
     let setup = node.setup();
     let urls = setup.config.replication.as_ref().map_or(&[][..], |replication| &replication.peers);
-    node.peers.keep(urls, |url, report| tokio::spawn(consume::consume(node.clone(), url, report)));
+    node.peers.keep(urls, |url, report| {
+        let (name, node) = (format!("the link to {url}"), node.clone());
+        tokio::spawn(keep_running(name, move || consume::consume(node.clone(), url.clone(), report.clone())))
+    });
 }
 
-/// Resolves once the node's settings no longer admit a peer, as after a reload that revokes it or drops its CA.
+/// Resolves once a peer would no longer be admitted: its certificate has run out, or a reload has revoked it or dropped
+/// its CA. TLS itself looks only at the handshake.
 async fn until_shut_out(node: &Node, chain: PeerChain) -> PeerError {
     let mut setups = node.setups();
     loop {
+        // Taken first, so that the certificate cannot end unseen between this and the check.
+        let time_left = chain.time_left().min(RECHECK);
         // Checked at once too, since a reload may have come during the handshake.
         let setup = setups.borrow_and_update().clone();
         if let Err(error) = setup.tls.as_ref().map_or(Err(TlsError::NoCluster), |tls| tls.still_admits(&chain)) {
             return error.into();
         }
         drop(setup);
-        if setups.changed().await.is_err() {
+        if let Ok(Err(_)) = timeout(time_left, setups.changed()).await {
             return PeerError::Closed;
         }
     }

@@ -47,23 +47,28 @@ pub enum Verdict {
     Unreachable,
 }
 
+impl Finding {
+    fn unreachable(url: &PeerUrl, error: Option<String>) -> Self {
+        Self { url: url.to_string(), server_id: None, verdict: Verdict::Unreachable, digest: None, error }
+    }
+}
+
 /// This node's summary and the peer's, at about the same moment.
 type Sample = [Summary; 2];
 
 pub async fn survey(node: &Arc<Node>) -> Vec<Finding> {
     let urls = node.peers.reports().into_iter().map(|(url, _)| url);
-    let tasks: Vec<_> = urls.map(|url| tokio::spawn(examine(node.clone(), url))).collect();
+    let tasks: Vec<_> = urls.map(|url| (url.clone(), tokio::spawn(examine(node.clone(), url)))).collect();
     let mut findings = Vec::new();
-    for task in tasks {
-        findings.extend(task.await.ok().flatten());
+    for (url, task) in tasks {
+        findings.extend(task.await.unwrap_or_else(|error| Some(Finding::unreachable(&url, Some(error.to_string())))));
     }
     findings
 }
 
 /// Gives nothing for a URL that leads to this node.
 async fn examine(node: Arc<Node>, url: PeerUrl) -> Option<Finding> {
-    let mut finding =
-        Finding { url: url.to_string(), server_id: None, verdict: Verdict::Unreachable, digest: None, error: None };
+    let mut finding = Finding::unreachable(&url, None);
     let (deadline, mut samples) = (Instant::now() + PATIENCE, Vec::new());
     loop {
         let sampled = timeout(PATIENCE, sample(&node, &url)).await;

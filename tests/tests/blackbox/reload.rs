@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use dirmesh_tests::code::{INVALID_CREDENTIALS, SIZE_LIMIT_EXCEEDED, SUCCESS};
 use dirmesh_tests::entry::{base, people, person, person_dn, ssha};
-use dirmesh_tests::{ADMIN, ADMIN_PASSWORD, Authority, Client, Cluster, Entry, Node, Port, SUFFIX, Signal, wait_until};
+use dirmesh_tests::{
+    ADMIN, ADMIN_PASSWORD, Authority, Client, Cluster, Entry, Node, Port, Proxy, SUFFIX, Signal, Topology, wait_until,
+};
 use rustix::process::{Pid, kill_process};
 
 pub const BADGE_SCHEMA: &str = "attributetype ( 1.3.6.1.4.1.32473.1.1 NAME 'badge' EQUALITY caseIgnoreMatch
@@ -76,6 +78,26 @@ fn the_cluster_moves_to_a_new_ca_and_a_node_left_behind_is_shut_out() {
     cluster[3].reload();
     cluster.at(3).add(person("ada"));
     cluster.settle();
+}
+
+#[test]
+fn a_link_ends_with_the_certificate_that_it_was_made_with_and_comes_back_once_that_is_renewed() {
+    let (mut cluster, authority) = (Cluster::stopped(2, Topology::Chain), Authority::generate());
+    for id in [1, 2] {
+        cluster[id].write_file("ca.crt", &authority.pem());
+        authority.certify(cluster[id].folder());
+    }
+    cluster.start_all();
+    cluster.isolate(2, Proxy::cut);
+    authority.certify_for(cluster[2].folder(), Duration::from_secs(3));
+    cluster[2].reload();
+    cluster.heal();
+    cluster[1].wait_for_link_error("has expired");
+    cluster[2].wait_for_link_error("out of date");
+
+    authority.certify(cluster[2].folder());
+    cluster[2].reload();
+    cluster.wait_until_linked();
 }
 
 #[test]
