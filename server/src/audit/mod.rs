@@ -1,15 +1,17 @@
 //! The audit log: a line of JSON for each write and each failed bind.
 //!
-//! A line is in the file before its client has the result, and a write's line comes after the write is durable. The
-//! file is not synced. While there is none, a request pays one load.
+//! A line is in the file before its client has the result, and a write's line comes after the write is durable. So a
+//! node that is killed loses no line of a write that it has acknowledged, but may keep a write that has no line. The file
+//! is not synced, so a loss of power can cost any recent line. While there is none, a request pays one load.
 
 mod command;
 mod event;
 mod trail;
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -33,6 +35,8 @@ pub struct Sink {
     file: File,
     /// Since the last line that was written whole.
     lost_lines: u64,
+    /// A failed write or a loss of power may have left half a line, which must not spoil the next.
+    may_be_torn: bool,
 }
 
 impl Sink {
@@ -44,11 +48,21 @@ impl Sink {
             Ok(found) if !found.is_file() => Err(io::Error::other("it is not a regular file")),
             _ => File::options().append(true).create(true).mode(0o600).open(path),
         };
-        file.map(|file| Some(Self { file, lost_lines: 0 })).map_err(|error| {
-            let mend = "name a file in a folder that the node may write to";
-            config.error_at(written.span(), format_args!("cannot open {}: {error}; {mend}", path.display()))
-        })
+        file.map(|file| Some(Self { file, lost_lines: 0, may_be_torn: is_torn(path).unwrap_or(false) })).map_err(
+            |error| {
+                let mend = "name a file in a folder that the node may write to";
+                config.error_at(written.span(), format_args!("cannot open {}: {error}; {mend}", path.display()))
+            },
+        )
     }
+}
+
+/// Whether the file ends within a line. It fails for one that is empty, or that the node may only append to.
+fn is_torn(path: &Path) -> io::Result<bool> {
+    let (mut file, mut last) = (File::open(path)?, [0]);
+    file.seek(SeekFrom::End(-1))?;
+    file.read_exact(&mut last)?;
+    Ok(last != *b"\n")
 }
 
 impl Log {
@@ -74,9 +88,9 @@ impl Log {
         let encoded = serde_json::to_writer(&mut line, &event).map_err(io::Error::from);
         line.push(b'\n');
         let Some(sink) = &mut *self.sink.lock() else { return };
-        // A failed write may have left half a line, which must not spoil this one.
-        let line = &line[usize::from(sink.lost_lines == 0)..];
-        match (encoded.and_then(|()| sink.file.write_all(line)), sink.lost_lines) {
+        let written = encoded.and_then(|()| sink.file.write_all(&line[usize::from(!sink.may_be_torn)..]));
+        sink.may_be_torn = written.is_err();
+        match (written, sink.lost_lines) {
             (Ok(()), 0) => {}
             (Ok(()), lost) => {
                 tracing::error!("the audit log is written again, but lacks {lost} lines");

@@ -125,3 +125,16 @@ fn a_write_for_someone_else_names_both() {
     let line = &lines(&node, FILE)[1];
     assert_eq!(json!([line["by"], line["acting_as"], line["result"]]), json!([ADMIN, ada, 50]));
 }
+
+#[test]
+fn half_a_line_that_a_loss_of_power_left_does_not_spoil_the_next() {
+    let mut node = audited();
+    node.stop();
+    let file = node.write_file(FILE, r#"{"time":"20"#);
+    node.start();
+    node.admin().add_all(&[person("ada")]);
+    node.kill();
+    let text = fs::read_to_string(file).unwrap();
+    let line: Value = serde_json::from_str(text.lines().nth(1).unwrap()).unwrap();
+    assert_eq!(line["dn"], person_dn("ada"));
+}
