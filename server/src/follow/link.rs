@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use replication::link::{Holding, PeerState};
 use replication::{Bytes, Digest, Uuid};
+use sha2::{Digest as _, Sha256};
 use tokio::task::block_in_place;
 use tokio::time::sleep;
 
@@ -39,7 +40,8 @@ pub(super) struct Link<'a> {
 impl Link<'_> {
     pub(super) async fn connect(&mut self) -> Result<Infallible> {
         self.let_peers_go_first().await?;
-        let cookie = self.node.store.snapshot()?.follow_cookie()?.filter(|_| !self.must_reload);
+        let stored = self.node.store.snapshot()?.follow_cookie()?.filter(|_| !self.must_reload);
+        let cookie = stored.and_then(|stored| stored.strip_prefix(&self.cookie_prefix()).map(Bytes::from));
         let mut client = Client::open(&self.follow.remote).await?;
         sync::request(&mut client, &self.setup.store, cookie.as_deref()).await?;
         self.refresh(&mut client, cookie).await?;
@@ -47,6 +49,12 @@ impl Link<'_> {
         self.follow.update(|report| (report.state, report.error) = (PeerState::Live, None));
         tracing::info!("the link to the provider {} is live", self.follow.remote.url);
         self.persist(&mut client).await
+    }
+
+    /// A cookie holds only for the login that it was given to (RFC 4533 section 3.1): under another, the provider would
+    /// not send what the first was not allowed to read. It does hold for another provider of the same cluster.
+    fn cookie_prefix(&self) -> [u8; 32] {
+        Sha256::digest(self.follow.remote.login_name()).into()
     }
 
     /// A node that is empty, or was restored, takes what its cluster holds first. Copying those entries anew would undo
@@ -119,6 +127,7 @@ impl Link<'_> {
         })?;
         // The cookie would cover an entry that was left out, which would then never be reported again.
         let cookie = cookie.filter(|_| self.follow.report().skipped.is_empty());
+        let cookie = cookie.map(|cookie| [&self.cookie_prefix()[..], &cookie].concat());
         loop {
             let (batch, is_last) = block_in_place(|| batches.next())?;
             let work = |txn: &storage::Transaction<'_>| {

@@ -134,6 +134,20 @@ fn a_cookie_that_comes_with_a_delete_is_not_kept_without_the_rest_of_its_refresh
 }
 
 #[test]
+fn a_cookie_is_not_used_under_another_login_which_may_be_shown_more() {
+    let (mut script, _call) = Script::begin();
+    script.node.reconfigure(|settings| {
+        settings.last_lines.iter_mut().for_each(|line| *line = line.replace("cn=admin", "cn=auditor"));
+    });
+    let mut call = script.answer();
+    assert!(!call.request.contains("first"), "{}", call.request);
+    call.send_base();
+    call.send_entry(4, &person("ada").with("title", "hidden before"));
+    call.end_phase(DELETE_PHASE, "second", true);
+    wait_until("the title arrives", || script.node.admin().find("(title=hidden before)").dns() == [person_dn("ada")]);
+}
+
+#[test]
 fn a_provider_that_requires_a_refresh_is_read_whole_but_never_empties_the_node() {
     let (script, mut call) = Script::begin();
     call.send(2, &[result(ber::SEARCH_DONE, 4096)]);
