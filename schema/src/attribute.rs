@@ -17,7 +17,7 @@ pub struct AttributeType {
     pub name: String,
     pub aliases: Vec<String>,
     pub oid: String,
-    pub syntax_oid: String,
+    pub(crate) syntax_oid: String,
     pub equality: Option<Rule>,
     pub ordering: Option<Rule>,
     pub substrings: Option<Rule>,
@@ -112,11 +112,6 @@ impl Description {
     #[inline]
     pub fn text(&self) -> &str {
         self.with_options.as_deref().unwrap_or(&self.kind.name)
-    }
-
-    /// `;binary` counts.
-    pub fn has_options(&self) -> bool {
-        self.with_options.is_some()
     }
 
     /// Whether an option is a language range such as `lang-en-` (RFC 3866 3).

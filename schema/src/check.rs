@@ -20,6 +20,8 @@ pub enum Violation {
     NoStructuralClass,
     #[error("`{0}` and `{1}` are unrelated structural classes; keep only one of them")]
     TwoStructuralClasses(String, String),
+    #[error("object class `{0}` is abstract; remove it, or add a class that inherits from it")]
+    AbstractClass(String),
     #[error("object class `{class}` requires attribute `{attribute}`; give it a value")]
     Missing { class: String, attribute: String },
     #[error("no class of the entry allows attribute `{0}`; remove it, or add a class that allows it")]
@@ -47,6 +49,7 @@ impl Schema {
         }
         let classless = known.is_empty() && violations.is_empty();
         violations.extend(if classless { Some(Violation::NoObjectClass) } else { check_structure(&known) });
+        violations.extend(unfounded(&known).map(|class| Violation::AbstractClass(class.name.clone())));
 
         let mut present = Bits::new(self.attributes.len());
         for (description, count) in attributes.filter(|&(_, count)| count > 0) {
@@ -98,6 +101,16 @@ fn check_structure(classes: &[&ObjectClass]) -> Option<Violation> {
     Some(Violation::TwoStructuralClasses(a.min(b).clone(), a.max(b).clone()))
 }
 
+/// The abstract classes that no structural or auxiliary one inherits from (RFC 4512 2.4.1).
+fn unfounded<'a>(classes: &[&'a ObjectClass]) -> impl Iterator<Item = &'a ObjectClass> {
+    let is_abstract = |class: &ObjectClass| class.kind == ClassKind::Abstract;
+    classes.iter().copied().filter(move |class| {
+        is_abstract(class)
+            && class.name != "top"
+            && !classes.iter().any(|heir| !is_abstract(heir) && heir.lineage.contains(&class.position))
+    })
+}
+
 fn most_derived<'a>(classes: impl Iterator<Item = &'a ObjectClass>) -> Option<&'a ObjectClass> {
     classes
         .filter(|class| class.kind == ClassKind::Structural)
@@ -135,6 +148,18 @@ mod tests {
         assert_eq!(check("device", "cn badge"), [UnknownAttribute("badge".into())]);
         assert_eq!(check("device", "cn cn;lang-en-"), [UnknownAttribute("cn;lang-en-".into())]);
         assert_eq!(check("posixGroup", "cn gidNumber*"), [SingleValue("gidNumber".into())]);
+    }
+
+    #[test]
+    fn an_abstract_class_needs_an_heir() {
+        let text = "objectclass ( 1.2.1 NAME 'vague' ABSTRACT )\nobjectclass ( 1.2.2 NAME 'heir' SUP vague AUXILIARY )";
+        let mut builder = crate::SchemaBuilder::new(false);
+        builder.add_file("site", text.as_bytes()).unwrap();
+        let schema = builder.build().unwrap();
+        let attributes = ["objectClass", "cn"].map(|name| (name.as_bytes(), 1));
+        let check = |classes: &str| schema.check_entry(classes.split(' ').map(str::as_bytes), attributes.into_iter());
+        assert_eq!(check("top device vague"), [AbstractClass("vague".into())]);
+        assert_eq!(check("top device vague heir"), []);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use crate::prepare::{Case, prepare, retain_from};
 use crate::syntax::{self, Syntax};
-use crate::{Schema, ValueError, dn, names, time};
+use crate::{Schema, ValueError, dn, time};
 
 /// Separates the lines of a postal address. No prepared string holds it, so no substring spans two lines.
 pub(crate) const LINE_BREAK: u8 = b'\n';
@@ -57,7 +57,7 @@ impl Form {
             }
             Self::Oid => match schema.class(value) {
                 Some(class) => out.extend_from_slice(class.normalized().as_bytes()),
-                None => out.extend(value.iter().map(u8::to_ascii_lowercase)),
+                None => append_oid(schema, value, out),
             },
             Self::Bits => {
                 Syntax::BitString.validate(schema, value)?;
@@ -133,13 +133,11 @@ fn append_lines(value: &[u8], out: &mut Vec<u8>) -> Result<(), ValueError> {
 /// The OID or number that opens a definition in the subschema. An assertion may give a name in its place.
 fn append_first_component(schema: &Schema, value: &[u8], out: &mut Vec<u8>) {
     let mut words = value.split(|byte| b" ()".contains(byte)).filter(|word| !word.is_empty());
-    let first = words.next().unwrap_or_default();
-    let oid = names::is_name(first).then(|| {
-        let attribute = || schema.attribute(first).map(|kind| kind.oid.as_str());
-        let class = || schema.class(first).map(|class| class.oid.as_str());
-        attribute().or_else(class).or_else(|| crate::Rule::named(first).map(crate::Rule::oid))
-    });
-    out.extend(oid.flatten().map_or(first, str::as_bytes).iter().map(u8::to_ascii_lowercase));
+    append_oid(schema, words.next().unwrap_or_default(), out);
+}
+
+fn append_oid(schema: &Schema, name: &[u8], out: &mut Vec<u8>) {
+    out.extend(schema.oid_of(name).map_or(name, str::as_bytes).iter().map(u8::to_ascii_lowercase));
 }
 
 #[cfg(test)]
@@ -163,6 +161,7 @@ mod tests {
             (NumericString, "12 34", "1234"),
             (CaseIgnoreList, "1 Heron Lane $ A\\5Cb", "1 heron lane$a\\b"),
             (ObjectIdentifier, "newPilotPerson", "0.9.2342.19200300.100.4.4"),
+            (ObjectIdentifier, "commonName", "2.5.4.3"),
             (UniqueMember, "UID=Ada, DC=x#'01'B", "uid=ada,dc=x#'01'B"),
             (ObjectIdentifierFirstComponent, "( 2.5.4.3 NAME 'cn' )", "commonName"),
         ] {

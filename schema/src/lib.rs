@@ -25,8 +25,8 @@ mod time;
 pub use attribute::{AttributeType, Description, DescriptionError, MAX_DESCRIPTION_BYTES, Usage};
 pub use check::Violation;
 pub use class::{ClassKind, ObjectClass};
-pub use dn::{Dn, DnError, MAX_DN_BYTES, MAX_DN_DEPTH, escape_dn_value};
-pub use filter::{Filter, FilterError, Item, MAX_FILTER_DEPTH, Pattern, Test, Truth, escape_filter_value};
+pub use dn::{Dn, DnError, escape_dn_value};
+pub use filter::{Filter, FilterError, Item, Pattern, Test, Truth, escape_filter_value};
 pub use load::{SchemaBuilder, SchemaCause, SchemaError};
 pub use publish::Published;
 pub use rule::Rule;
@@ -34,4 +34,4 @@ pub use schema::Schema;
 pub use syntax::ValueError;
 pub use time::{format_time, parse_time, time_form};
 
-const FORMS_VERSION: u32 = 1;
+const FORMS_VERSION: u32 = 2;

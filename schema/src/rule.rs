@@ -68,6 +68,8 @@ rules! {
     GeneralizedTimeOrdering "generalizedTimeOrderingMatch" "2.5.13.28" Time Ordering standard!(24);
     IntegerFirstComponent "integerFirstComponentMatch" "2.5.13.29" FirstComponent Equality standard!(27);
     ObjectIdentifierFirstComponent "objectIdentifierFirstComponentMatch" "2.5.13.30" FirstComponent Equality standard!(38);
+    Word "wordMatch" "2.5.13.32" Folded Extension standard!(15);
+    Keyword "keywordMatch" "2.5.13.33" Folded Extension standard!(15);
     CertificateExact "certificateExactMatch" "2.5.13.34" Octets Equality standard!(8);
     CertificatePairExact "certificatePairExactMatch" "2.5.13.36" Octets Equality standard!(10);
     CertificateListExact "certificateListExactMatch" "2.5.13.38" Octets Equality standard!(9);
@@ -119,17 +121,13 @@ impl Rule {
         self.purpose() == Purpose::Ordering
     }
 
-    pub fn is_substrings(self) -> bool {
-        self.purpose() == Purpose::Substrings
-    }
-
     /// Whether an extensible match or a sort may use this rule on values of `kind`.
     pub fn applies_to(self, kind: &AttributeType) -> bool {
         use Syntax::*;
         [kind.equality, kind.ordering, kind.substrings].iter().flatten().any(|own| own.same_form(self))
             || matches!(
                 (self.form(), kind.syntax),
-                (Form::Folded | Form::Exact, Directory | Printable | Country | Telephone | Ia5)
+                (Form::Folded | Form::Exact, Directory | Printable | Country | Telephone | Ia5 | UtcTime)
                     | (Form::Dn, Dn | NameAndUid)
                     | (Form::Integer, Integer)
                     | (Form::Numeric, Numeric)

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::names::{NameTable, excerpt};
-use crate::{AttributeType, ObjectClass, Published, SchemaBuilder, ValueError};
+use crate::{AttributeType, ObjectClass, Published, Rule, SchemaBuilder, ValueError};
 
 pub struct Schema {
     /// Both lists are sorted by name, so that nothing depends on the order of files.
@@ -33,6 +33,13 @@ impl Schema {
         self.class_names.find(name_or_oid).map(|at| &self.classes[at])
     }
 
+    /// Of an attribute, a class or a matching rule.
+    pub(crate) fn oid_of(&self, name_or_oid: &[u8]) -> Option<&str> {
+        let class = || self.class(name_or_oid).map(|class| class.oid.as_str());
+        let attribute = self.attribute(name_or_oid).map(|kind| kind.oid.as_str());
+        attribute.or_else(class).or_else(|| Rule::named(name_or_oid).map(Rule::oid))
+    }
+
     pub fn attributes(&self) -> impl Iterator<Item = &Arc<AttributeType>> {
         self.attributes.iter()
     }
@@ -52,7 +59,7 @@ impl Schema {
     /// Appends the equality form, or the bytes themselves if there is no equality rule. Appends nothing on error.
     #[inline]
     pub fn normalize(&self, kind: &AttributeType, value: &[u8], out: &mut Vec<u8>) -> Result<(), ValueError> {
-        kind.equality.unwrap_or(crate::Rule::OctetString).normalize(self, value, out)
+        kind.equality.unwrap_or(Rule::OctetString).normalize(self, value, out)
     }
 
     pub fn published(&self) -> &Published {

@@ -26,6 +26,7 @@ pub(crate) enum Syntax {
     Csn,
     /// Certificates and their kin, which travel with `;binary` (RFC 4522).
     Der,
+    DeliveryMethod,
     Directory,
     Dn,
     Ia5,
@@ -34,11 +35,15 @@ pub(crate) enum Syntax {
     Numeric,
     Octets,
     Oid,
+    Postal,
     Printable,
+    /// Printable strings with `$` between them: a fax or telex number.
+    Printables,
     /// Text with an inner structure that the server has no use for.
     Structured,
     Telephone,
     Time,
+    UtcTime,
     Uuid,
 }
 
@@ -48,6 +53,10 @@ impl Syntax {
             Self::Octets => true,
             Self::Directory | Self::Structured if value.is_empty() => return Err(ValueError::Empty),
             Self::Directory | Self::Structured => value.is_ascii() || str::from_utf8(value).is_ok(),
+            Self::Postal => Self::Directory.validate(schema, value).map(|()| has_only_postal_escapes(value))?,
+            Self::DeliveryMethod => parts(value).all(|part| is_delivery_method(part.trim_ascii())),
+            Self::Printables => parts(value).all(is_printable),
+            Self::UtcTime => is_utc_time(value),
             Self::Dn => return Ok(dn::append_key(schema, value, 0, &mut Vec::with_capacity(value.len() + 8))?),
             Self::NameAndUid => return Self::Dn.validate(schema, split_uid(value).0),
             Self::BitString => is_bit_string(value),
@@ -73,6 +82,10 @@ impl Syntax {
             Self::Boolean => "TRUE or FALSE",
             Self::Country => "a two-letter country code such as NO",
             Self::Csn => "a CSN such as 20240612083000.120394Z#000000#001#000000",
+            Self::DeliveryMethod => "methods such as `telephone $ physical`, or `any`",
+            Self::Postal => "lines with `$` between them, and `\\24` and `\\5C` for `$` and `\\` within a line",
+            Self::Printables => "ASCII letters, digits, spaces and '()+,-./:=? only, with `$` between any parts",
+            Self::UtcTime => "a time such as 240612083000Z",
             Self::Der => "DER bytes, not PEM text",
             Self::Dn | Self::NameAndUid => "a DN such as uid=ada,dc=example,dc=com",
             Self::Ia5 => "ASCII characters only",
@@ -93,7 +106,28 @@ fn is_printable(value: &[u8]) -> bool {
     !value.is_empty() && value.iter().all(printable)
 }
 
-pub(crate) fn is_bit_string(value: &[u8]) -> bool {
+fn parts(value: &[u8]) -> impl Iterator<Item = &[u8]> {
+    value.split(|&byte| byte == b'$')
+}
+
+fn is_delivery_method(name: &[u8]) -> bool {
+    const METHODS: [&str; 10] =
+        ["any", "mhs", "physical", "telex", "teletex", "g3fax", "g4fax", "ia5", "videotex", "telephone"];
+    METHODS.iter().any(|method| name.eq_ignore_ascii_case(method.as_bytes()))
+}
+
+fn has_only_postal_escapes(value: &[u8]) -> bool {
+    memchr::memchr_iter(b'\\', value).all(|at| matches!(names::hex_pair(&value[at + 1..]), Some(b'$' | b'\\')))
+}
+
+/// A Generalized Time with minutes and without its century or a fraction. The zone may be left out.
+fn is_utc_time(value: &[u8]) -> bool {
+    let (digits, zone) = value.split_at(value.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    matches!((digits.len(), zone), (10 | 12, [] | [b'Z'] | [b'+' | b'-', _, _, _, _]))
+        && time::parse_time(&[&b"20"[..], digits, if zone.is_empty() { b"Z" } else { zone }].concat()).is_some()
+}
+
+fn is_bit_string(value: &[u8]) -> bool {
     matches!(value, [b'\'', bits @ .., b'\'', b'B'] if bits.iter().all(|bit| matches!(bit, b'0' | b'1')))
 }
 
@@ -177,13 +211,13 @@ pub(crate) const SYNTAXES: &[(&str, &str, Syntax)] = &[
     (standard!(11), "Country String", Syntax::Country),
     (standard!(12), "DN", Syntax::Dn),
     (standard!(13), "Data Quality", Syntax::Structured),
-    (standard!(14), "Delivery Method", Syntax::Structured),
+    (standard!(14), "Delivery Method", Syntax::DeliveryMethod),
     (standard!(15), "Directory String", Syntax::Directory),
     (standard!(16), "DIT Content Rule Description", Syntax::Structured),
     (standard!(17), "DIT Structure Rule Description", Syntax::Structured),
     (standard!(19), "DSA Quality", Syntax::Structured),
     (standard!(21), "Enhanced Guide", Syntax::Structured),
-    (standard!(22), "Facsimile Telephone Number", Syntax::Structured),
+    (standard!(22), "Facsimile Telephone Number", Syntax::Printables),
     (standard!(23), "Fax", Syntax::Octets),
     (standard!(24), "Generalized Time", Syntax::Time),
     (standard!(25), "Guide", Syntax::Structured),
@@ -201,7 +235,7 @@ pub(crate) const SYNTAXES: &[(&str, &str, Syntax)] = &[
     (standard!(38), "OID", Syntax::Oid),
     (standard!(39), "Other Mailbox", Syntax::Structured),
     (standard!(40), "Octet String", Syntax::Octets),
-    (standard!(41), "Postal Address", Syntax::Structured),
+    (standard!(41), "Postal Address", Syntax::Postal),
     (standard!(42), "Protocol Information", Syntax::Structured),
     (standard!(43), "Presentation Address", Syntax::Structured),
     (standard!(44), "Printable String", Syntax::Printable),
@@ -209,8 +243,8 @@ pub(crate) const SYNTAXES: &[(&str, &str, Syntax)] = &[
     (standard!(49), "Supported Algorithm", Syntax::Der),
     (standard!(50), "Telephone Number", Syntax::Telephone),
     (standard!(51), "Teletex Terminal Identifier", Syntax::Octets),
-    (standard!(52), "Telex Number", Syntax::Structured),
-    (standard!(53), "UTC Time", Syntax::Printable),
+    (standard!(52), "Telex Number", Syntax::Printables),
+    (standard!(53), "UTC Time", Syntax::UtcTime),
     (standard!(54), "LDAP Syntax Description", Syntax::Structured),
     (standard!(58), "Substring Assertion", Syntax::Structured),
     ("1.3.6.1.1.1.0.0", "NIS Netgroup Triple", Syntax::Structured),
@@ -236,11 +270,16 @@ mod tests {
             ("objectClass", &["TOP", "2.5.6.6"], &["top ", "noSuchClass"]),
             ("pwdReset", &["TRUE"], &["true"]),
             ("telephoneNumber", &["+1 (555) 010-1001"], &["", "5*5"]),
+            ("fax", &["+47 22 00 00 00", "+47 1$fineResolution"], &["", "1$", "５５５"]),
+            ("preferredDeliveryMethod", &["any", "Telephone $ mhs"], &["", "pigeon", "any$"]),
+            ("postalAddress", &["1 Vei$Tromsø", r"\241 a\5cb"], &["", r"a\b", "a\\"]),
             ("userCertificate", &["0\x01a"], &["0\x02a", "-----BEGIN"]),
         ] {
             let valid =
                 |value: &&str| SCHEMA.validate(SCHEMA.attribute(name.as_bytes()).unwrap(), value.as_bytes()).is_ok();
             assert!(good.iter().all(valid) && !bad.iter().any(valid), "{name}");
         }
+        let times = ["2406120830Z", "240612083000+0130", "2406120830", "soon", "2413120830Z", "24061208Z"];
+        assert_eq!(times.map(|time| super::is_utc_time(time.as_bytes())), [true, true, true, false, false, false]);
     }
 }

@@ -15,8 +15,8 @@ use crate::form::Form;
 use crate::names::excerpt;
 use crate::{AttributeType, Rule, Schema, ValueError};
 
-pub const MAX_DN_BYTES: usize = 16 * 1024;
-pub const MAX_DN_DEPTH: usize = 128;
+const MAX_DN_BYTES: usize = 16 * 1024;
+const MAX_DN_DEPTH: usize = 128;
 
 /// The value of an RDN may itself be a DN. This bounds the recursion.
 const MAX_NESTING: u8 = 4;
@@ -132,6 +132,16 @@ impl Dn {
     /// The key of the DN `levels` above this one, without building that DN.
     pub fn ancestor_key(&self, levels: usize) -> &[u8] {
         self.rdns.get(levels).map_or(&[], |ends| &self.key[..ends.key as usize])
+    }
+
+    /// The text before the DN `levels` above this one, with its last comma.
+    pub fn text_below(&self, levels: usize) -> &str {
+        self.text.get(..self.text_start(levels.min(self.depth()))).unwrap_or(&self.text)
+    }
+
+    /// This DN, and then each one above it as far as `top`.
+    pub fn up_to(&self, top: &Dn) -> impl Iterator<Item = Dn> {
+        std::iter::successors(Some(self.clone()), Dn::parent).take_while(|dn| dn.is_within(top))
     }
 
     pub fn parent(&self) -> Option<Dn> {

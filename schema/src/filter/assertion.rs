@@ -8,12 +8,8 @@ use crate::rule::Purpose;
 use crate::{AttributeType, Rule, Schema};
 
 impl Filter {
-    /// An unknown attribute is absent from every entry, so its presence is false.
     pub fn present(schema: &Schema, attr: &[u8]) -> Filter {
-        match typed(schema, attr, |_| Some(Test::Present)) {
-            Filter::Undefined => Filter::Or(Vec::new()),
-            item => item,
-        }
+        typed(schema, attr, |_| Some(Test::Present))
     }
 
     pub fn equal(schema: &Schema, attr: &[u8], value: &[u8]) -> Filter {
@@ -99,7 +95,6 @@ fn equality_test(schema: &Schema, kind: &AttributeType, value: &[u8]) -> Option<
         // Every class implies `top`; this spares the planner a union of them all.
         Some(class) if class.name == "top" => Some(Test::Present),
         Some(class) => Some(Test::Class { family: class.family.clone() }),
-        // RFC 4517 4.2.26: an unknown name is Undefined, while an unknown OID can still be compared.
         None => {
             is_numeric_oid(value).then(|| Test::Class { family: vec![String::from_utf8_lossy(value).into_owned()] })
         }
@@ -111,6 +106,11 @@ fn rule_test(schema: &Schema, rule: Rule, value: &[u8]) -> Option<Test> {
         (Rule::IntegerBitAnd, _) => Test::AllBits { mask: parse_bits(value)? },
         (Rule::IntegerBitOr, _) => Test::AnyBit { mask: parse_bits(value)? },
         (Rule::InChain, _) => Test::InChain { value: asserted(schema, rule, value)? },
+        (Rule::Word | Rule::Keyword, _) => {
+            let word = asserted(schema, rule, value).filter(|word| !word.is_empty())?;
+            let between_gaps = [b" ", &word[..], b" "].concat();
+            Test::Substrings { rule, pattern: Pattern::new(schema, rule, None, &[&between_gaps], None)? }
+        }
         (_, Purpose::Ordering) => Test::Less { rule, value: asserted(schema, rule, value)? },
         (_, Purpose::Substrings) => Test::Substrings { rule, pattern: substring_assertion(schema, rule, value)? },
         _ => Test::Equal { rule, value: asserted(schema, rule, value)? },
@@ -121,7 +121,9 @@ fn rule_test(schema: &Schema, rule: Rule, value: &[u8]) -> Option<Test> {
 fn asserted(schema: &Schema, rule: Rule, value: &[u8]) -> Option<Vec<u8>> {
     let valid = match (rule, rule.form()) {
         (Rule::CaseIgnoreIa5 | Rule::CaseExactIa5, _) => value.is_ascii(),
-        (_, Form::Folded | Form::Exact | Form::Lines | Form::Telephone | Form::Oid) => !value.is_empty(),
+        (_, Form::Folded | Form::Exact | Form::Lines | Form::Telephone) => !value.is_empty(),
+        // RFC 4517 4.2.26: an unknown name is Undefined, while an unknown OID can still be compared.
+        (_, Form::Oid) => is_numeric_oid(value) || schema.oid_of(value).is_some(),
         _ => true,
     };
     let mut form = Vec::with_capacity(value.len() + 1);

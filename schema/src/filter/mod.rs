@@ -7,7 +7,7 @@ mod parse;
 mod pattern;
 mod sound;
 
-pub use self::parse::{FilterError, MAX_FILTER_DEPTH, escape_filter_value};
+pub use self::parse::{FilterError, escape_filter_value};
 pub use self::pattern::Pattern;
 use crate::attribute::split_options;
 use crate::{Description, Rule, Schema};

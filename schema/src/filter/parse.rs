@@ -7,7 +7,7 @@ use super::assertion::unescape;
 use crate::Schema;
 use crate::names::{excerpt, is_name_or_oid};
 
-pub const MAX_FILTER_DEPTH: usize = 64;
+const MAX_FILTER_DEPTH: usize = 64;
 
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
 pub enum FilterError {

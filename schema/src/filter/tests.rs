@@ -30,7 +30,7 @@ fn assert_all(truth: Truth, filters: &[&str]) {
 fn equality_follows_rules_subtypes_and_subclasses() {
     assert_all(Truth::True, &["name=oddway", r"(title=\28ops\29 \2a)", "(manager=UID=Ada, dc=x)", "(sn~=odway)"]);
     assert_all(Truth::True, &["(objectClass=person)", "(objectClass=top)", "(objectClass=2.5.6.7)", "(title=*)"]);
-    assert_all(Truth::False, &["(objectClass=device)", "(title;lang-de=*)", "(noSuchThing=*)", "(sn~=zephyr)"]);
+    assert_all(Truth::False, &["(objectClass=device)", "(title;lang-de=*)", "(sn~=zephyr)"]);
 }
 
 #[test]
@@ -63,13 +63,30 @@ fn extensible_matches_use_the_rule_they_name() {
 }
 
 #[test]
+fn a_word_match_finds_whole_words() {
+    assert_all(Truth::True, &["(cn:wordMatch:=VAN)", "(cn:wordMatch:=cléo)", "(:keywordMatch:=van oddway)"]);
+    assert_all(Truth::False, &["(cn:wordMatch:=odd)", "(cn:wordMatch:=an)", r"(cn:wordMatch:=v\2an)"]);
+    assert_all(Truth::Undefined, &["(cn:wordMatch:= )", "(uidNumber:wordMatch:=1001)"]);
+}
+
+#[test]
 fn what_cannot_be_judged_is_undefined() {
     assert_all(
         Truth::Undefined,
         &["(odd=x)", "(uidNumber=abc)", "(sn>=a)", "(manager=uid=a*)", "(jpegPhoto=x)", "(sn=)"],
     );
     assert_all(Truth::Undefined, &["(sn:1.2.3:=x)", "(sn:integerMatch:=1)", "(objectClass=odd)", "(mail=é)"]);
-    assert_all(Truth::Undefined, &["(!(odd=x))", "(&(odd=x)(sn=*))", "(|(odd=x)(mail=*))"]);
+    assert_all(
+        Truth::Undefined,
+        &[
+            "(!(odd=x))",
+            "(!(odd=*))",
+            "(sn;x-odd=*)",
+            "(structuralObjectClass=odd)",
+            "(&(odd=x)(sn=*))",
+            "(|(odd=x)(mail=*))",
+        ],
+    );
     assert_all(Truth::True, &["(&)", "(| (odd=x) (sn=*) )", "(!(&(odd=x)(mail=*)))"]);
     assert_all(Truth::False, &["(|)"]);
 }
@@ -129,8 +146,14 @@ fn substrings_agree_with_the_padded_strings_of_the_rfc() {
 fn every_match_has_the_prefix_and_the_fragments() {
     let matched = std::cell::Cell::new(0);
     for_seeds(10_000, |rng| {
-        let rule =
-            rng.choice(crate::rule::RULES.iter().filter(|rule| rule.is_substrings()).collect::<Vec<_>>()).unwrap();
+        let rule = rng
+            .choice(
+                crate::rule::RULES
+                    .iter()
+                    .filter(|rule| rule.purpose() == crate::rule::Purpose::Substrings)
+                    .collect::<Vec<_>>(),
+            )
+            .unwrap();
         let mut text = |max| jumble(rng, &["1", "1", "s", "ß", " ", "-", "$", "e", "\u{301}"], max);
         let (initial, any, last) = (text(2), [text(2), text(1)], text(2));
         let value = [&*initial, &text(2), &any[0], &text(1), &any[1], &last].concat();

@@ -10,7 +10,7 @@ use base64::prelude::BASE64_STANDARD;
 
 pub use self::reader::Reader;
 
-pub const MAX_ENTRY_BYTES: usize = 1 << 30;
+const MAX_ENTRY_BYTES: usize = 1 << 30;
 
 #[derive(Clone, Debug)]
 pub struct Entry {

@@ -160,7 +160,7 @@ fn named_rules(definition: &Definition) -> Result<[Option<Rule>; 3], SchemaError
 
 fn usual_equality(syntax: Syntax) -> Option<Rule> {
     Some(match syntax {
-        Syntax::Directory | Syntax::Printable | Syntax::Country | Syntax::Ia5 => Rule::CaseIgnore,
+        Syntax::Directory | Syntax::Printable | Syntax::Country | Syntax::Ia5 | Syntax::UtcTime => Rule::CaseIgnore,
         Syntax::BitString => Rule::BitString,
         Syntax::Boolean => Rule::Boolean,
         Syntax::Csn => Rule::Csn,
@@ -172,7 +172,12 @@ fn usual_equality(syntax: Syntax) -> Option<Rule> {
         Syntax::Telephone => Rule::TelephoneNumber,
         Syntax::Time => Rule::GeneralizedTime,
         Syntax::Uuid => Rule::Uuid,
-        Syntax::Der | Syntax::Octets | Syntax::Structured => return None,
+        Syntax::DeliveryMethod
+        | Syntax::Der
+        | Syntax::Octets
+        | Syntax::Postal
+        | Syntax::Printables
+        | Syntax::Structured => return None,
     })
 }
 
