@@ -63,8 +63,7 @@ impl Actor {
 
     /// The one answer for an entry that is hidden and for one that is not there.
     pub(super) fn missing(&self, snapshot: &Snapshot<'_>, dn: &Dn) -> Error {
-        let mut above =
-            std::iter::successors(dn.parent(), Dn::parent).take_while(|dn| dn.is_within(&self.rules.suffix));
+        let mut above = dn.up_to(&self.rules.suffix).skip(1);
         match above.find_map(|dn| self.lookup(snapshot, &dn).transpose()).transpose() {
             Ok(nearest) => {
                 let matched = nearest.map(|entry| String::from_utf8_lossy(&entry.dn()).into_owned());

@@ -16,11 +16,11 @@ const MAX_HOPS: usize = 16;
 pub(super) fn resolve_base(snapshot: &Snapshot<'_>, who: &Actor, mut base: Dn) -> Result<Dn> {
     let (schema, mut first, mut hops) = (snapshot.schema(), None, 0);
     while let Some((name, alias)) = nearest_alias(snapshot, who, &base)? {
-        let below: String = (0..base.depth() - name.depth()).flat_map(|level| [base.rdn_text(level), ","]).collect();
+        let below = base.text_below(base.depth() - name.depth());
         let first = first.get_or_insert(name);
         match target(snapshot, &alias)? {
             Some(target) if hops < MAX_HOPS && who.lookup(snapshot, &target)?.is_some() => {
-                base = schema.parse_dn((below + target.text()).as_bytes())?;
+                base = schema.parse_dn([below, target.text()].concat().as_bytes())?;
             }
             _ => {
                 let text = "the alias names no entry, or leads in a circle; correct its `aliasedObjectName`";
@@ -34,8 +34,7 @@ pub(super) fn resolve_base(snapshot: &Snapshot<'_>, who: &Actor, mut base: Dn) -
 
 /// The lowest entry that the client sees at or above `dn`, if that is an alias.
 fn nearest_alias<'s>(snapshot: &'s Snapshot<'_>, who: &Actor, dn: &Dn) -> Result<Option<(Dn, Entry<'s>)>> {
-    let suffix = &snapshot.settings().suffix;
-    for name in std::iter::successors(Some(dn.clone()), Dn::parent).take_while(|name| name.is_within(suffix)) {
+    for name in dn.up_to(&snapshot.settings().suffix) {
         if let Some(entry) = who.lookup(snapshot, &name)? {
             return Ok(is_alias(who, &entry)?.then_some((name, entry)));
         }

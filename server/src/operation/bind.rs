@@ -112,7 +112,14 @@ impl Client {
                 return Err(Failure::new(ResultCode::AUTH_METHOD_NOT_SUPPORTED, text));
             }
         };
-        if act_as.is_empty() { Ok(identity) } else { names::assume(&self.node, setup, &identity, act_as) }
+        if act_as.is_empty() {
+            return Ok(identity);
+        }
+        names::assume(&self.node, setup, &identity, act_as).map_err(|failure| match failure.outcome().code {
+            // RFC 4513 section 5. The other code is for the proxied authorization control.
+            ResultCode::AUTHORIZATION_DENIED => Failure::new(ResultCode::INVALID_CREDENTIALS, failure),
+            _ => failure,
+        })
     }
 
     fn external(&self, setup: &Setup) -> Result<Identity> {

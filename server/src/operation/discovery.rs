@@ -1,7 +1,8 @@
 //! The two entries that describe the server: the root DSE and the subschema (RFC 4512 sections 5.1 and 4.2).
 
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
 use schema::{Dn, Filter, Schema, format_time};
 use storage::{SUBSCHEMA_DN, Selection, ber};
 
@@ -12,8 +13,14 @@ use crate::setup::Setup;
 
 const EXTENSIONS: [&str; 5] =
     [oid::WHO_AM_I, oid::PASSWORD_MODIFY, oid::CANCEL, oid::START_TRANSACTION, oid::END_TRANSACTION];
-const FEATURES: [&str; 4] =
-    [oid::ALL_OPERATIONAL_ATTRIBUTES, oid::ATTRIBUTES_BY_CLASS, oid::ABSOLUTE_FILTERS, oid::MODIFY_INCREMENT];
+const FEATURES: [&str; 6] = [
+    oid::ALL_OPERATIONAL_ATTRIBUTES,
+    oid::ATTRIBUTES_BY_CLASS,
+    oid::ABSOLUTE_FILTERS,
+    oid::LANGUAGE_TAGS,
+    oid::LANGUAGE_RANGES,
+    oid::MODIFY_INCREMENT,
+];
 
 /// Some clients read the whole subschema after every bind, so it is encoded once for each setup in use.
 static SUBSCHEMAS: Mutex<Vec<(Weak<Setup>, Arc<Described>)>> = Mutex::new(Vec::new());
@@ -82,7 +89,7 @@ fn root_dse(client: &Client, setup: &Setup) -> Described {
 }
 
 fn cached_subschema(setup: &Arc<Setup>) -> Arc<Described> {
-    let mut cache = SUBSCHEMAS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut cache = SUBSCHEMAS.lock();
     if let Some((_, entry)) = cache.iter().find(|(owner, _)| owner.as_ptr() == Arc::as_ptr(setup)) {
         return entry.clone();
     }

@@ -26,17 +26,17 @@ pub(super) const EXTENSIBLE: u8 = 0xa9;
 pub(super) struct FilterDecoder {
     max_terms: usize,
     terms: usize,
-    has_unknown_fields: bool,
+    has_unknown_parts: bool,
 }
 
 impl FilterDecoder {
     pub(super) fn new(max_terms: usize) -> Self {
-        Self { max_terms, terms: 0, has_unknown_fields: false }
+        Self { max_terms, terms: 0, has_unknown_parts: false }
     }
 
     pub(super) fn decode(&mut self, filter: Element) -> Result<Filter, Fault> {
         self.check(filter, 0)?;
-        let decoded = if self.has_unknown_fields {
+        let decoded = if self.has_unknown_parts {
             let mut trimmed = Vec::with_capacity(filter.whole.len());
             trim(filter, &mut trimmed)?;
             rasn::ber::decode(&trimmed)
@@ -69,9 +69,10 @@ impl FilterDecoder {
                 }
             }
             PRESENT => {}
+            tag if is_future_kind(tag) => self.has_unknown_parts = true,
             tag => {
                 self.count(check_item(tag, &mut fields)?)?;
-                self.has_unknown_fields |= !fields.is_empty();
+                self.has_unknown_parts |= !fields.is_empty();
                 fields.finish()?;
             }
         }
@@ -82,6 +83,11 @@ impl FilterDecoder {
         self.terms += terms;
         if self.terms > self.max_terms { Err(Fault::TooMany(Excess::Filter(self.max_terms))) } else { Ok(()) }
     }
+}
+
+/// A choice that a later standard may add. RFC 4511 section 4.5.1.7 makes it Undefined.
+fn is_future_kind(tag: u8) -> bool {
+    matches!(tag, 0x8a..=0x9e | 0xaa..=0xbe)
 }
 
 /// Reads the known fields of an item, and says how many terms it counts for beyond the first.
@@ -120,7 +126,7 @@ fn check_substrings(mut pieces: Fields) -> Result<usize, Fault> {
     count.checked_sub(1).ok_or(Fault::Invalid("a substring filter needs at least one substring"))
 }
 
-/// Copies a filter without its unknown trailing fields. It was checked, which bounds the recursion.
+/// Copies a filter without its unknown parts. It was checked, which bounds the recursion.
 fn trim(filter: Element, out: &mut Vec<u8>) -> Result<(), Fault> {
     let mut fields = filter.fields();
     match filter.tag {
@@ -131,6 +137,8 @@ fn trim(filter: Element, out: &mut Vec<u8>) -> Result<(), Fault> {
             Ok(())
         })?,
         PRESENT => out.extend_from_slice(filter.whole),
+        // No attribute has an empty name, so this is Undefined too.
+        tag if is_future_kind(tag) => ber::primitive(out, PRESENT, b""),
         tag => {
             check_item(tag, &mut fields)?;
             ber::primitive(out, tag, &filter.contents[..filter.contents.len() - fields.0.len()]);

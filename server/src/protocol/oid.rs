@@ -57,8 +57,6 @@ pub const CANCEL: &str = "1.3.6.1.1.8";
 pub const START_TRANSACTION: &str = "1.3.6.1.1.21.1";
 /// RFC 5805.
 pub const END_TRANSACTION: &str = "1.3.6.1.1.21.3";
-/// RFC 5805.
-pub const ABORTED_TRANSACTION: &str = "1.3.6.1.1.21.4";
 /// RFC 4533.
 pub const SYNC_INFO: &str = "1.3.6.1.4.1.4203.1.9.1.4";
 
@@ -70,5 +68,8 @@ pub const ALL_OPERATIONAL_ATTRIBUTES: &str = "1.3.6.1.4.1.4203.1.5.1";
 pub const ATTRIBUTES_BY_CLASS: &str = "1.3.6.1.4.1.4203.1.5.2";
 /// RFC 4526.
 pub const ABSOLUTE_FILTERS: &str = "1.3.6.1.4.1.4203.1.5.3";
+/// RFC 3866.
+pub const LANGUAGE_TAGS: &str = "1.3.6.1.4.1.4203.1.5.4";
+pub const LANGUAGE_RANGES: &str = "1.3.6.1.4.1.4203.1.5.5";
 /// RFC 4525.
 pub const MODIFY_INCREMENT: &str = "1.3.6.1.1.14";

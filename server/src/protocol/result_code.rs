@@ -32,14 +32,12 @@ impl ResultCode {
     pub const NO_SUCH_OBJECT: Self = Self(32);
     pub const ALIAS_PROBLEM: Self = Self(33);
     pub const INVALID_DN_SYNTAX: Self = Self(34);
-    pub const ALIAS_DEREFERENCING_PROBLEM: Self = Self(36);
     pub const INAPPROPRIATE_AUTHENTICATION: Self = Self(48);
     pub const INVALID_CREDENTIALS: Self = Self(49);
     pub const INSUFFICIENT_ACCESS_RIGHTS: Self = Self(50);
     pub const BUSY: Self = Self(51);
     pub const UNAVAILABLE: Self = Self(52);
     pub const UNWILLING_TO_PERFORM: Self = Self(53);
-    pub const LOOP_DETECT: Self = Self(54);
     pub const SORT_CONTROL_MISSING: Self = Self(60);
     pub const OFFSET_RANGE_ERROR: Self = Self(61);
     pub const NAMING_VIOLATION: Self = Self(64);
@@ -53,7 +51,6 @@ impl ResultCode {
     pub const OTHER: Self = Self(80);
     pub const CANCELED: Self = Self(118);
     pub const NO_SUCH_OPERATION: Self = Self(119);
-    pub const TOO_LATE: Self = Self(120);
     pub const CANNOT_CANCEL: Self = Self(121);
     pub const ASSERTION_FAILED: Self = Self(122);
     pub const AUTHORIZATION_DENIED: Self = Self(123);

@@ -120,7 +120,7 @@ fn a_well_formed_but_invalid_request_is_answered() {
     for frame in [
         message(&tlv(0x60, &[b"\x02\x01\x02", &text(""), b"\x80\x00"])),
         search(4, b"\x87\x02sn", b""),
-        search(2, b"\x8f\x00", b""),
+        search(2, b"\x4f\x00", b""),
         search(2, b"\x87\x01\xff", b""),
         search(2, &substrings(b""), b""),
         search(2, &substrings(b"\x82\x01a\x81\x01b"), b""),

@@ -70,7 +70,7 @@ impl Session {
                 Operation::Unbind => return Err(End::Unbind),
                 // A write cannot be taken back, so it is answered all the same.
                 Operation::Abandon(id) => {
-                    if self.flight.stop_search(*id) {
+                    if Client::check_controls(&setup, &request).is_ok() && self.flight.stop_search(*id) {
                         self.meter.see_abandoned_search(*id);
                     }
                 }

@@ -116,7 +116,7 @@ fn plain_takes_a_uid_or_a_dn_and_lets_only_the_admin_act_as_another() {
         ("\0ada\0secret".to_owned(), 0),
         (format!("u:ada\0dn:{}\0secret", person_dn("ada")), 0),
         (format!("u:bob\0dn:{ADMIN}\0{ADMIN_PASSWORD}"), 0),
-        ("u:bob\0ada\0secret".to_owned(), 123),
+        ("u:bob\0ada\0secret".to_owned(), 49),
         ("\0ada\0wrong".to_owned(), 49),
         ("\0nobody\0secret".to_owned(), 49),
         ("ada".to_owned(), 2),

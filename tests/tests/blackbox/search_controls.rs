@@ -170,6 +170,15 @@ fn entries_reached_through_aliases_sort_with_the_rest() {
 }
 
 #[test]
+fn a_sort_by_too_many_keys_fails_only_if_it_is_critical() {
+    let node = node_with(people("p", 2), "");
+    let sort = critical("1.2.840.113556.1.4.473", &vec![constructed(SEQUENCE, &[string("cn")]); 9]);
+    let unsorted = search(&mut node.admin(), PEOPLE, "(uid=*)", vec![RawControl { crit: false, ..sort.clone() }]);
+    assert_eq!((unsorted.code, unsorted.dns.len()), (SUCCESS, 2));
+    assert_eq!(search(&mut node.admin(), PEOPLE, "(uid=*)", vec![sort]).code, UNWILLING_TO_PERFORM);
+}
+
+#[test]
 fn a_referral_sends_clients_on_until_it_is_deleted() {
     let far = Entry::new(format!("ou=far,{SUFFIX}")).with_all("objectClass", ["referral", "extensibleObject"]);
     let far = far.with("ou", "far").with("ref", "ldap://far.invalid/o=far");

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use dirmesh_tests::ber::{SEARCH_DONE, SEARCH_ENTRY};
+use dirmesh_tests::ber::{ENUMERATED, SEARCH_DONE, SEARCH_ENTRY, SEQUENCE, element, integer};
 use dirmesh_tests::code::SUCCESS;
 use dirmesh_tests::entry::{base, people, person};
 use dirmesh_tests::request::{self, filter, message};
 use dirmesh_tests::{ADMIN, ADMIN_PASSWORD, Node, PEOPLE, SUFFIX, Scope, Wire};
+
+use crate::fixed_limits::with_control;
 
 fn admin_wire(node: &Node) -> Wire {
     Wire::bound(node.address(), ADMIN, ADMIN_PASSWORD).unwrap()
@@ -69,6 +71,28 @@ fn abandoning_what_is_not_running_is_ignored() {
     wire.send(&[message(2, request::abandon(77)), message(3, read_suffix())].concat()).unwrap();
     let replies = [(); 2].map(|()| wire.receive().unwrap().unwrap()).map(|reply| (reply.id, reply.tag));
     assert_eq!(replies, [(3, SEARCH_ENTRY), (3, SEARCH_DONE)]);
+}
+
+#[test]
+fn an_abandon_with_an_unknown_critical_control_is_not_carried_out() {
+    let node = Node::single();
+    let mut wire = admin_wire(&node);
+    let persistent =
+        with_control(2, read_suffix(), "1.3.6.1.4.1.4203.1.9.1.1", &element(SEQUENCE, &integer(ENUMERATED, 3)));
+    let bind = message(4, request::bind(ADMIN, ADMIN_PASSWORD));
+    wire.send(&[persistent, with_control(3, request::abandon(2), "1.2.3", &[]), bind].concat()).unwrap();
+    let mut replies = std::iter::from_fn(|| wire.receive().unwrap()).take_while(|reply| reply.id != 4);
+    assert!(replies.any(|reply| reply.tag == SEARCH_DONE), "the search was still there for the bind to end");
+}
+
+#[test]
+fn a_filter_of_an_unknown_kind_or_attribute_is_undefined() {
+    let node = Node::single();
+    let mut wire = admin_wire(&node);
+    for unknown in [element(0xaa, b"later"), element(0x87, b"shoeSize")] {
+        let either = filter::or(&[unknown.clone(), filter::not(unknown)]);
+        wire.call(2, request::search(SUFFIX, Scope::Base, either, &[])).expect("success, with no entry before it");
+    }
 }
 
 #[test]

@@ -55,10 +55,13 @@ impl Sorter {
         let Some((wanted, critical)) = context.controls.sort.take() else {
             return view.map_or(Ok((None, None)), |_| Err(Window::needs_sort()));
         };
-        if wanted.len() > MAX_KEYS {
+        if wanted.len() > MAX_KEYS && (critical || view.is_some()) {
             return Err(Failure::unwilling(format_args!("a sort takes at most {MAX_KEYS} keys; use fewer")));
         }
-        let keys = wanted.iter().map(|key| Key::new(schema, key).map_err(|code| (code, &key.attribute)));
+        let keys = wanted.iter().enumerate().map(|(at, key)| {
+            let made = if at < MAX_KEYS { Key::new(schema, key) } else { Err(ResultCode::UNWILLING_TO_PERFORM) };
+            made.map_err(|code| (code, &key.attribute))
+        });
         let keys = match keys.collect::<std::result::Result<Vec<_>, _>>() {
             Ok(keys) => keys,
             Err((code, attribute)) if critical || view.is_some() => {

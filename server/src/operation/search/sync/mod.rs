@@ -100,7 +100,8 @@ impl Client {
     ) -> Result<Started> {
         let Context { setup, controls, identity, .. } = &context;
         if controls.paged.is_some() || controls.sort.is_some() || controls.vlv.is_some() {
-            return Err(Failure::unwilling("a sync search cannot be paged or sorted; leave the other control out"));
+            let text = "a sync search cannot be paged or sorted; leave the other control out";
+            return Err(Failure::new(ResultCode::PROTOCOL_ERROR, text));
         }
         if !matches!(request.deref, Deref::Never | Deref::FindingBase) {
             let text = "a sync search cannot follow aliases below its base; set it to `never` or `finding`";
