@@ -24,11 +24,16 @@ impl Pace {
         out.len() >= self.full_bytes
     }
 
+    #[inline]
+    pub fn is_overdue(&self) -> bool {
+        self.started.elapsed() >= SLICE_TIME
+    }
+
     /// To be asked after each candidate.
     #[inline]
     pub fn is_spent(&mut self, out: &[u8]) -> bool {
         self.steps += 1;
-        self.is_full(out) || self.steps.is_multiple_of(STEPS_PER_CLOCK_READ) && self.started.elapsed() >= SLICE_TIME
+        self.is_full(out) || self.steps.is_multiple_of(STEPS_PER_CLOCK_READ) && self.is_overdue()
     }
 }
 

@@ -8,8 +8,8 @@ use storage::{Entry, Readable, Screen, Selection, Snapshot, ber};
 use super::content::Content;
 use super::{Feed, Flow};
 use crate::access::View;
-use crate::operation::search::matches::{Found, Matches};
-use crate::operation::search::pace::Pace;
+use crate::operation::search::matches::{Found, MANY_TERMS, Matches};
+use crate::operation::search::pace::{Pace, aside};
 use crate::operation::{Failure, Result};
 use crate::protocol::sync::{self, Info, Phase, State};
 use crate::protocol::{Outcome, ResponseKind, ResultCode, response};
@@ -71,10 +71,19 @@ impl Feed {
             }
             Step::Searching(purpose, mut matches) => {
                 matches.identity = self.outlook.actor.clone();
-                let flow = matches.visit(snapshot, |found| {
-                    self.visit(purpose, snapshot, found, out)?;
-                    let pause = if self.round.is_short() { pace.is_full(out) } else { pace.is_spent(out) };
-                    Ok(if pause { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+                // With many terms one candidate can outlast a slice, and a short round is not cut for time.
+                let is_heavy = self.request.filter_terms + self.shape.terms() > MANY_TERMS;
+                let is_short = self.round.is_short();
+                let flow = aside(is_heavy && is_short, || {
+                    matches.visit(snapshot, |found| {
+                        self.visit(purpose, snapshot, found, out)?;
+                        let pause = if is_short {
+                            pace.is_full(out)
+                        } else {
+                            pace.is_spent(out) || is_heavy && pace.is_overdue()
+                        };
+                        Ok(if pause { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+                    })
                 })?;
                 if flow.is_break() {
                     self.steps.push_front(Step::Searching(purpose, matches));
