@@ -134,7 +134,7 @@ async fn accept_all(node: Arc<Node>, socket: Socket, url: watch::Receiver<Listen
         },
         Socket::Unix(listener) => loop {
             let (stream, _) = accept(|| listener.accept()).await;
-            if let Ok(origin) = stream.peer_cred().map(|peer| Origin::Unix { uid: peer.uid(), gid: peer.gid() })
+            if let Ok(origin) = stream.peer_cred().map(|peer| Origin::Unix { uid: peer.uid() })
                 && let Some(pass) = node.gate.admit(origin, &node.setup().config.connections)
             {
                 connections.spawn(session::serve(node.clone(), Stream::Unix(stream), origin, pass));

@@ -264,7 +264,7 @@ fn channel(node: &Node, stream: &Stream, origin: Origin) -> Channel {
             let chain = tls.get_ref().1.peer_certificates();
             chain.and_then(|chain| node.setup().tls.as_ref()?.client_subject(chain)).map(Credential::Subject)
         }
-        (_, Origin::Unix { uid, .. }) => Some(Credential::Unix { uid }),
+        (_, Origin::Unix { uid }) => Some(Credential::Unix { uid }),
         _ => None,
     };
     Channel {
