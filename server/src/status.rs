@@ -90,14 +90,7 @@ impl Peer {
 }
 
 pub fn peers(node: &Node) -> Vec<Peer> {
-    other_nodes(node).into_iter().map(|(url, report)| Peer::of(&url, report, node.uptime())).collect()
-}
-
-/// The list of peers may include the node itself.
-pub fn other_nodes(node: &Node) -> Vec<(PeerUrl, PeerReport)> {
-    let mut peers = node.peers.reports();
-    peers.retain(|(_, report)| report.status.identity.as_ref().is_none_or(|peer| peer.instance != node.instance));
-    peers
+    node.other_nodes().into_iter().map(|(url, report)| Peer::of(&url, report, node.uptime())).collect()
 }
 
 /// Why the node is not in sync, if it is not.
@@ -159,7 +152,7 @@ pub fn alarms(node: &Node) -> Vec<String> {
     }
 
     let me = setup.identity(node.instance);
-    let peers = other_nodes(node);
+    let peers = node.other_nodes();
     let mut known = vec![("this node".to_owned(), &me)];
     for (url, PeerReport { status, .. }) in peers.iter().filter(|(_, report)| report.status.state != PeerState::Down) {
         let Some(peer) = &status.identity else { continue };

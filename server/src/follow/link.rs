@@ -20,7 +20,6 @@ use super::sync::{self, Event};
 use crate::client::{Client, Entry};
 use crate::node::Node;
 use crate::setup::{Follow, Setup};
-use crate::status;
 use crate::wording::printable;
 
 const PEER_POLL: Duration = Duration::from_millis(100);
@@ -76,7 +75,7 @@ impl Link<'_> {
         let is_awaited = |digest, state| {
             matches!(state, PeerState::Connecting | PeerState::Refreshing) && may_have_data(digest, state)
         };
-        let peers = status::other_nodes(self.node);
+        let peers = self.node.other_nodes();
         Ok(match ours.holding {
             Holding::Copying { after: Some(_), .. } => true,
             _ if ours.digest == Digest::default() => {

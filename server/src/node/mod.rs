@@ -17,6 +17,7 @@ pub use self::gate::{Pass, Refusal};
 pub use self::peers::PeerReport;
 use self::peers::Peers;
 use crate::audit;
+use crate::config::PeerUrl;
 use crate::metrics::Metrics;
 use crate::password::Pool;
 use crate::policy::Failures;
@@ -79,6 +80,13 @@ impl Node {
         block_in_place(|| self.store.reconfigure(setup.store.clone()))?;
         self.setup.send_replace(Arc::new(setup));
         Ok(())
+    }
+
+    /// The list of peers may include the node itself.
+    pub fn other_nodes(&self) -> Vec<(PeerUrl, PeerReport)> {
+        let mut peers = self.peers.reports();
+        peers.retain(|(_, report)| report.status.identity.as_ref().is_none_or(|peer| peer.instance != self.instance));
+        peers
     }
 
     /// By a clock that never steps.

@@ -225,6 +225,6 @@ fn check_writable(node: &Node, setup: &Setup, dn: &Dn) -> Result<()> {
     }
     let text = "this node is read-only; write to one that is not";
     let url = |(peer, _)| format!("{peer}/{}", referrals::escape(dn.text()));
-    let urls: Vec<_> = crate::status::other_nodes(node).into_iter().map(url).collect();
+    let urls: Vec<_> = node.other_nodes().into_iter().map(url).collect();
     Err(if urls.is_empty() { Failure::unwilling(text) } else { Failure::referral(urls, text) })
 }
