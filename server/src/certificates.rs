@@ -9,8 +9,10 @@ use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose, PublicKeyData, SubjectPublicKeyInfo,
 };
-use rustls::pki_types::CertificateDer;
+use rustls::client::verify_server_name;
 use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName};
+use rustls::server::ParsedCertificate;
 use sha2::{Digest, Sha256};
 use time::{Duration, OffsetDateTime};
 use x509_parser::extensions::GeneralName;
@@ -126,6 +128,12 @@ impl Subject {
     pub fn fingerprint(&self) -> Fingerprint {
         Fingerprint::of_key(&self.public_key)
     }
+}
+
+/// Whether a client that dials `host` would take the name in the first certificate of `pem`.
+pub fn is_valid_for(pem: &[u8], host: &str) -> bool {
+    let (Ok(der), Ok(host)) = (CertificateDer::from_pem_slice(pem), ServerName::try_from(host)) else { return false };
+    ParsedCertificate::try_from(&der).is_ok_and(|parsed| verify_server_name(&parsed, &host).is_ok())
 }
 
 /// The SHA-256 of a certificate's public key. One of the whole certificate would not do for revoking it: its holder can

@@ -11,6 +11,7 @@ use super::staging::Staging;
 use crate::certificates::{Authority, CertificateError};
 use crate::config::{Address, ListenUrl, PeerUrl};
 use crate::password;
+use crate::wording::quoted;
 
 pub const CONFIG_FILE: &str = "dirmesh.toml";
 pub const CERTIFICATE_FILE: &str = "node.crt";
@@ -43,6 +44,15 @@ pub struct Ports {
 }
 
 impl Ports {
+    /// With these for LDAP and LDAPS where none was given.
+    pub(super) fn or(&self, [ldap, ldaps]: [Option<u16>; 2]) -> Self {
+        Self { ldap_port: self.ldap_port.or(ldap), ldaps_port: self.ldaps_port.or(ldaps) }
+    }
+
+    pub(super) fn has_ldap(&self) -> bool {
+        self.ldap_port.is_some()
+    }
+
     pub(super) fn node(&self, host: &str) -> Node {
         self.node_named(host, host, [389, 636])
     }
@@ -84,7 +94,7 @@ pub fn run(args: &Args) -> CommandResult {
         if args.hosts.is_empty() { "Start the node" } else { "Copy each folder to its host, and start it there" };
     writeln!(out, "{step}:")?;
     for config in configs {
-        writeln!(out, "  dirmesh serve --config {}", shell_word(&config.to_string_lossy()))?;
+        writeln!(out, "  dirmesh serve --config {}", quoted(&config.to_string_lossy()))?;
     }
     writeln!(out, "\nHave clients trust {}.", args.dir.join(CA_CERTIFICATE_FILE).display())?;
     let key = args.dir.join(CA_KEY_FILE);
@@ -175,10 +185,10 @@ impl Cluster {
     }
 
     pub(super) fn config(&self, server_id: u16, node: &Node) -> String {
-        let [suffix, admin_dn, admin_hash] = [&self.suffix, &self.admin_dn(), &self.admin_hash].map(quoted);
-        let [ldap, ldaps] = node.listen_urls().map(quoted);
+        let [suffix, admin_dn, admin_hash] = [&self.suffix, &self.admin_dn(), &self.admin_hash].map(toml_text);
+        let [ldap, ldaps] = node.listen_urls().map(toml_text);
         let peers = node.peers.clone().unwrap_or_else(|| self.nodes.iter().map(Node::peer_url).collect());
-        let peers = peers.iter().map(quoted).collect::<Vec<_>>().join(", ");
+        let peers = peers.iter().map(toml_text).collect::<Vec<_>>().join(", ");
         let off = if self.nodes.len() == 1 && node.peers.is_none() { "# " } else { "" };
         format!(
             r#"# One dirmesh node. Relative paths start at this file's folder.
@@ -209,6 +219,16 @@ key = "{KEY_FILE}"
 
 [schema]
 files = []  # OpenLDAP .schema or .ldif files, besides the built-in schema.
+
+# These are the default access rules. The first [[access]] table replaces both, so uncomment them before you add one.
+# [[access]]
+# who = ["users"]
+# allow = ["read"]
+#
+# [[access]]
+# who = ["self"]
+# attributes = ["userPassword"]
+# allow = ["write"]
 "#
         )
     }
@@ -276,14 +296,8 @@ impl Node {
 }
 
 /// A TOML string, whatever the text holds.
-fn quoted(text: impl ToString) -> String {
+fn toml_text(text: impl ToString) -> String {
     toml::Value::String(text.to_string()).to_string()
-}
-
-/// Quotes text, if it needs it, so that a printed command can be pasted.
-pub fn shell_word(text: &str) -> String {
-    let plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "/.,:=_-".contains(c));
-    if plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
 #[cfg(test)]

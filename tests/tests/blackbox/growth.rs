@@ -31,22 +31,17 @@ impl Site {
     fn init(size: usize) -> Self {
         let site = Self { folder: TempDir::new().unwrap(), ports: [Port::reserve(), Port::reserve()] };
         let hosts = (1..=size).map(|id| format!("--host={}", host(id)));
-        run(site.with_ports("init").args(["--suffix", SUFFIX]).args(hosts)).success();
+        let [ldap, ldaps] = site.ports.each_ref().map(|port| port.number().to_string());
+        let options = ["--suffix", SUFFIX, "--ldap-port", &ldap, "--ldaps-port", &ldaps];
+        run(dirmesh("init").arg(site.folder.path()).args(options).args(hosts)).success();
         for id in 1..=size {
             site.edit(id, |config| config["admin"]["password"] = ssha(ADMIN_PASSWORD).into());
         }
         site
     }
 
-    fn with_ports(&self, command: &str) -> Command {
-        let mut command = dirmesh(command);
-        let [ldap, ldaps] = self.ports.each_ref().map(|port| port.number().to_string());
-        command.arg(self.folder.path()).args(["--ldap-port", &ldap, "--ldaps-port", &ldaps]);
-        command
-    }
-
     fn add_node(&self, id: usize, arguments: &[&str]) -> Output {
-        run(self.with_ports("add-node").args(["--host", &host(id)]).args(arguments))
+        run(dirmesh("add-node").arg(self.folder.path()).args(["--host", &host(id)]).args(arguments))
     }
 
     fn renew(&self, arguments: &[&str]) -> Output {
@@ -223,12 +218,47 @@ fn a_node_like_an_older_one_gets_later_peers_but_no_revoked_one() {
     });
     site.edit(1, |config| {
         config["listen"].as_array_mut().unwrap().push("ldapi://ldap.sock".into());
-        config["tls"]["certificate"] = "public.crt".into();
     });
-    assert!(site.add_node(4, &["--like", &host(1)]).success().contains("public.crt"));
+    site.add_node(4, &["--like", &host(1)]).success();
     let config = site.config(4);
     let peers = [1, 3, 4].map(|id| format!("ldaps://{}:{}", host(id), site.ports[1].number()));
     assert_eq!(config["replication"]["peers"], peers.to_vec().into());
     assert_eq!(config["replication"]["revoked"], vec![key].into());
     assert!(config["listen"].to_string().contains("ldapi://ldap.sock"));
+}
+
+#[test]
+fn a_retired_node_is_neither_the_model_nor_a_peer() {
+    let site = Site::init(2);
+    let key = run(dirmesh("fingerprint").arg(site.file(2, "node.crt"))).success();
+    site.edit(1, |config| {
+        config["replication"].as_table_mut().unwrap().insert("revoked".into(), vec![key.trim()].into());
+        config["listen"].as_array_mut().unwrap().remove(0);
+    });
+    site.add_node(3, &[]).success();
+    let (config, url) = (site.config(3), |id| format!("ldaps://{}:{}", host(id), site.ports[1].number()));
+    assert_eq!(config["replication"]["peers"], vec![url(1), url(3)].into());
+    assert_eq!(config["replication"]["revoked"], vec![key.trim()].into());
+    assert_eq!(config["listen"], vec![url(3)].into(), "its model has no port without TLS");
+}
+
+#[test]
+fn a_certificate_for_clients_is_copied_to_the_hosts_that_it_names_and_demanded_of_others() {
+    let site = Site::init(2);
+    let public = rcgen::generate_simple_self_signed([host(2), host(3)]).unwrap();
+    fs::write(site.file(2, "public.crt"), public.cert.pem()).unwrap();
+    fs::write(site.file(2, "public.key"), public.signing_key.serialize_pem()).unwrap();
+    site.edit(2, |config| {
+        config["tls"] = toml::toml! { certificate = "public.crt" key = "public.key" }.into();
+        config["replication"].as_table_mut().unwrap().extend(toml::toml! { certificate = "node.crt" key = "node.key" });
+    });
+
+    site.add_node(3, &[]).success();
+    assert_eq!(site.config(3)["tls"], site.config(2)["tls"]);
+    assert_eq!(site.read(3, "public.crt"), public.cert.pem());
+    run(&mut site.at(3, "check")).success();
+
+    assert!(site.add_node(4, &[]).success().contains("needs a certificate for 127.0.0.4"));
+    assert!(!site.file(4, "public.key").exists());
+    assert!(run(&mut site.at(4, "serve")).failure().contains("public."));
 }

@@ -201,8 +201,9 @@ fn next_steps(args: &Args, member: &Member, cluster_dir: &Path) -> Outcome<Strin
             text,
             "Do not convert the other providers' configs, since all need one cluster CA. Make their folders:"
         )?;
+        let ports_differ = member.others.iter().any(|(peer, _)| peer.0.port != member.node.ldaps_port);
         for (peer, id) in &member.others {
-            let port = Some(peer.0.port).filter(|&port| port != 636).map(|port| format!(" --ldaps-port {port}"));
+            let port = ports_differ.then(|| format!(" --ldaps-port {}", peer.0.port));
             let id = id.filter(|&id| id > 0).map(|id| format!(" --server-id {id}"));
             let (host, port, id) = (quoted(&peer.0.host), port.unwrap_or_default(), id.unwrap_or_default());
             writeln!(text, "  dirmesh add-node {cluster} --host {host}{id}{port}")?;

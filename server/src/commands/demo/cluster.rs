@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, TcpListener};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -35,6 +37,8 @@ pub(super) struct Cluster {
     /// The numbers of the nodes that are cut off.
     cut: watch::Sender<Vec<u16>>,
     _relays: JoinSet<()>,
+    /// Only the demo that has this tries the usual ports. Another could take one just as its node is about to.
+    _claim: Option<UnixDatagram>,
 }
 
 impl Drop for Cluster {
@@ -45,6 +49,8 @@ impl Drop for Cluster {
 
 impl Cluster {
     pub(super) async fn start(folder: &Path) -> Result<Self> {
+        let claim = SocketAddr::from_abstract_name("dirmesh-demo").and_then(|name| UnixDatagram::bind_addr(&name)).ok();
+        let bind = |usual| bind(if claim.is_some() { usual } else { 0 });
         // Each port stays bound until its node starts, so that no other takes it.
         let mut sockets = NUMBERS
             .iter()
@@ -72,7 +78,8 @@ impl Cluster {
         let plan =
             init::Cluster { suffix: SUFFIX.into(), admin_hash: password::hash(password.as_bytes())?, nodes: plans };
 
-        let mut cluster = Self { password, folder: folder.into(), nodes: Vec::new(), cut, _relays: relays };
+        let mut cluster =
+            Self { password, folder: folder.into(), nodes: Vec::new(), cut, _relays: relays, _claim: claim };
         for (config, held) in plan.write(folder)?.iter().zip(sockets.drain(..)) {
             let [.., http] = &held;
             writeln!(File::options().append(true).open(config)?, "\n[http]\nlisten = \"{}\"", http.local_addr()?)?;

@@ -11,9 +11,9 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 use super::CommandResult;
-use super::init::shell_word;
 use super::serve::stop_signal;
 use crate::daemon;
+use crate::wording::quoted;
 
 const SUFFIX: &str = "dc=example,dc=com";
 const HELP: &str = "Type here:
@@ -76,8 +76,8 @@ async fn show(args: &Args, folder: &std::path::Path) -> CommandResult {
 }
 
 fn welcome(cluster: &Cluster) -> String {
-    let admin = format!("-x -D cn=admin,{SUFFIX} -w {}", shell_word(&cluster.password));
-    let [ca, config] = [cluster.ca(), cluster.config(1)].map(|path| shell_word(&path.to_string_lossy()));
+    let admin = format!("-x -D cn=admin,{SUFFIX} -w {}", quoted(&cluster.password));
+    let [ca, config] = [cluster.ca(), cluster.config(1)].map(|path| quoted(&path.to_string_lossy()));
     let (first, second, third) = (cluster.url(1, "ldap"), cluster.url(2, "ldaps"), cluster.url(3, "ldap"));
     let pages = cluster.pages().join("  ");
     format!(
@@ -93,7 +93,7 @@ Each node has a status page, with Prometheus metrics at /metrics:
   {pages}
 
 {HELP}",
-        shell_word(&std::env::current_exe().unwrap_or_else(|_| "dirmesh".into()).to_string_lossy())
+        quoted(&std::env::current_exe().unwrap_or_else(|_| "dirmesh".into()).to_string_lossy())
     )
 }
 

@@ -54,6 +54,9 @@ fn a_provider_becomes_the_first_node_of_a_new_cluster() {
 
     let step = report.lines().find_map(|line| line.strip_prefix("  dirmesh add-node")).unwrap();
     site.run(Server::Dirmesh, &["add-node"].into_iter().chain(step.split_whitespace()).collect::<Vec<_>>()).success();
+    for name in ["tls.crt", "tls.key"] {
+        fs::copy(site.path("node").join(name), site.path("node-cluster/a.example.com").join(name)).unwrap();
+    }
     for node in ["node", "node-cluster/a.example.com"] {
         site.run(Server::Dirmesh, &["check", "--config", &format!("{node}/dirmesh.toml")]).success();
         for file in files_under(&site.path(node)) {
