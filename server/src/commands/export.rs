@@ -5,12 +5,13 @@ use std::io::{self, IsTerminal};
 use storage::bulk::{self, BulkError};
 
 use super::progress::Meter;
-use super::{CommandResult, NodeArgs};
+use super::{CommandResult, NodeArgs, output};
 use crate::control;
 use crate::setup::Setup;
 
 pub fn run(args: &NodeArgs) -> CommandResult {
     let store = control::open_for_reading(&Setup::load(&args.config)?)?;
+    output::keep_private();
     // A bar would be drawn between the entries.
     let meter = (!io::stdout().is_terminal()).then(Meter::new);
     let on_progress = &|progress| meter.iter().for_each(|meter| meter.show(progress));

@@ -19,7 +19,12 @@ impl Input {
             return Self::spool(io::stdin().lock(), "standard input".into());
         }
         let name = path.display().to_string();
-        let unreadable = |error| format!("cannot read {name}: {error}; check the path");
+        let unreadable = |error: io::Error| {
+            // As when root made a backup, and the node's own user restores it.
+            let is_denied = error.kind() == io::ErrorKind::PermissionDenied;
+            let mend = if is_denied { "give - as the file, and pipe it in from `sudo cat`" } else { "check the path" };
+            format!("cannot read {name}: {error}; {mend}")
+        };
         let file = File::open(path).map_err(unreadable)?;
         match file.metadata().map_err(unreadable)? {
             kind if kind.is_file() => Ok(Self { file, name }),

@@ -16,6 +16,7 @@ mod import;
 pub mod init;
 mod input;
 mod manual;
+mod output;
 mod progress;
 mod purge;
 mod reload;
@@ -31,6 +32,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Parser, Subcommand};
 
 /// Commands only print their errors, each of which already names its cause and its mend.
@@ -46,9 +48,13 @@ struct Cli {
 /// What every command about one node takes. Being able to read the node's files is the credential.
 #[derive(clap::Args)]
 pub struct NodeArgs {
-    /// The node's config file
-    #[arg(long, short, value_name = "FILE")]
+    /// The node's config file, or the folder that holds it as dirmesh.toml
+    #[arg(long, short, value_name = "FILE", value_parser = PathBufValueParser::new().map(config_file))]
     pub config: PathBuf,
+}
+
+fn config_file(path: PathBuf) -> PathBuf {
+    if path.is_dir() { path.join(init::CONFIG_FILE) } else { path }
 }
 
 impl NodeArgs {

@@ -1,10 +1,12 @@
 //! An operator's or a client's slip costs no data, and no other client its service.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
 
 use dirmesh_tests::code::SUCCESS;
 use dirmesh_tests::entry::{base, people, person, person_dn};
-use dirmesh_tests::{Entry, Node, PEOPLE, SUFFIX, Scope};
+use dirmesh_tests::{Entry, Node, PEOPLE, SUFFIX, Scope, Server, run};
 use ldap3::controls::PagedResults;
 use ldap3::{DerefAliases, SearchOptions};
 
@@ -18,6 +20,38 @@ fn no_command_makes_a_store_just_to_read_it() {
     fs::create_dir_all(node.data_dir()).unwrap();
     assert!(node.run("check", &[]).success().contains("no store yet"));
     assert_eq!(fs::read_dir(node.data_dir()).unwrap().count(), 0);
+}
+
+#[test]
+fn a_backup_replaces_only_a_backup() {
+    let node = Node::single();
+    for file in [node.config().to_owned(), node.data_dir().join("data.mdb")] {
+        assert!(node.run("backup", &[file.to_str().unwrap()]).failure().contains("is not a backup"));
+    }
+    let backup = node.write_file("backup", "");
+    for _ in 0..2 {
+        node.run("backup", &[backup.to_str().unwrap()]).success();
+    }
+    node.run("check", &[]).success();
+}
+
+#[test]
+fn hashes_that_a_shell_redirects_into_a_file_are_its_owners_alone() {
+    let node = Node::single();
+    for (name, command) in [("export", "export"), ("backup", "backup -")] {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("umask 022; \"$0\" {command} --config . > {name}")]).arg(Server::Dirmesh.binary());
+        run(shell.current_dir(node.folder())).success();
+        let file = fs::metadata(node.folder().join(name)).unwrap();
+        assert!(file.len() > 0 && file.permissions().mode() & 0o777 == 0o600, "{file:?}");
+    }
+}
+
+#[test]
+fn a_node_that_follows_a_provider_takes_no_import() {
+    let mut node = Node::stopped();
+    node.configure(|settings| settings.last_lines = vec!["[follow]\nurl = \"ldapi://provider.sock\"".into()]);
+    assert!(node.import_text(&format!("dn: {SUFFIX}\nobjectClass: domain\n")).failure().contains("start it empty"));
 }
 
 #[test]

@@ -105,6 +105,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let remotes = args.remotes()?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let (rules, [mut first, mut second]) = runtime.block_on(read_both(args, &remotes))?;
+    if args.ldif {
+        super::output::keep_private();
+    }
     let mut printer = Printer::new(BufWriter::new(io::stdout().lock()), args.ldif)?;
     match walk(&rules, &mut first, &mut second, &mut printer).and_then(|tally| printer.finish().map(|()| tally)) {
         Ok(Tally { same, missing: 0, extra: 0, changed: 0 }) => {
