@@ -204,7 +204,10 @@ impl Check<'_> {
             operations_in_flight: self.count(&table.operations_in_flight, default.operations_in_flight)?,
             handshake_time: self.period(&table.handshake_time, default.handshake_time.as_secs())?,
             search_size: self.count(&table.search_size, default.search_size)?,
-            search_total: self.count(&table.search_total, default.search_total)?,
+            search_total: match table.search_total.as_ref().map(Spanned::get_ref) {
+                Some(Value::Integer(0)) => 0,
+                _ => self.count(&table.search_total, default.search_total)?,
+            },
             search_time: self.period(&table.search_time, default.search_time.as_secs())?,
         })
     }
@@ -235,7 +238,12 @@ impl Check<'_> {
 
     fn duration(&self, value: &Quantity, min: Duration, default: Duration) -> Result<Duration> {
         let Some(value) = value else { return Ok(default) };
-        match value.get_ref().as_str().map(humantime::parse_duration) {
+        let text = value.get_ref().as_str();
+        // humantime would take "15M" for months.
+        if text.is_some_and(|text| text.split(|letter: char| !letter.is_alphabetic()).any(|unit| unit == "M")) {
+            return Err(self.fault(value, "\"M\" could mean minutes or months; write \"m\" or \"months\""));
+        }
+        match text.map(humantime::parse_duration) {
             Some(Ok(duration)) if (min..=MAX_DURATION).contains(&duration) => Ok(duration),
             Some(Ok(_)) => {
                 let min = humantime::format_duration(min);

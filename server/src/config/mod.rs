@@ -86,11 +86,6 @@ impl Config {
         Source::read(file).ok()?.data_dir()
     }
 
-    /// Reads `text` as if it were in `file`.
-    pub fn parse(file: &Path, text: &str) -> Result<Self, ConfigError> {
-        check::config(Source::new(file, text)?)
-    }
-
     pub fn file(&self) -> &Path {
         self.source.file()
     }
@@ -173,7 +168,7 @@ pub struct Indexes {
     pub ordering: Vec<Spanned<String>>,
 }
 
-/// Every limit is above zero.
+/// Every limit but `search_total` is above zero.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub struct Limits {
     /// `message_size_before_bind`

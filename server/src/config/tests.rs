@@ -25,7 +25,7 @@ message_size = "1MiB"
 "#;
 
 fn parse(text: &str) -> Result<Config, ConfigError> {
-    Config::parse(Path::new("/etc/dirmesh/dirmesh.toml"), text)
+    check::config(Source::new(Path::new("/etc/dirmesh/dirmesh.toml"), text)?)
 }
 
 #[test]
@@ -65,6 +65,7 @@ fn every_fault_names_its_line_and_its_mend() {
         ("ldaps://127.0.0.1:6362", "ldap://127.0.0.1:6362", 14, "ldaps://"),
         ("\"1s\"", "1", 15, "\"10s\""),
         ("\"1s\"", "\"0s\"", 15, "\"1ms\""),
+        ("\"1s\"", "\"1M\"", 15, "months"),
         ("\"1s\"", "\"1m\"", 15, "longer than"),
         ("[\"title\"]", "\"title\"", 19, "brackets"),
         ("1MiB", "lots", 21, "1KiB"),

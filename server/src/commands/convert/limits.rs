@@ -5,7 +5,7 @@ use toml_edit::{Array, Table, value};
 
 use super::access::{self, Term};
 use super::draft::{Draft, count, duration};
-use super::notes::Result;
+use super::notes::{Origin, Result};
 use super::original::Original;
 use super::slapd::Directive;
 
@@ -56,25 +56,26 @@ pub fn convert(original: &Original<'_>, draft: &mut Draft) -> Result<()> {
         selected.push((directive, whom(original, directive.value()), limits));
     }
 
+    if original.overlay("syncprov").is_some() {
+        general.cap_total(original, origin);
+        selected.iter_mut().for_each(|(directive, _, limits)| limits.cap_total(original, &directive.origin));
+    }
+
     // dirmesh has one limit for all, and can only raise it for some.
     let has = |wanted: fn(&Whom) -> bool| selected.iter().any(|(_, whom, _)| wanted(whom));
     let is_general_used = !(has(|whom| matches!(whom, Whom::Users)) && has(|whom| matches!(whom, Whom::Anonymous)));
     let all = selected.iter().map(|(_, _, limits)| *limits).chain(Some(general).filter(|_| is_general_used));
-    let base = all.clone().fold([NONE; 3], |base, limits| lower(base, limits.lowest()));
+    let base = all.fold([NONE; 3], |base, limits| lower(base, limits.lowest()));
     draft.set("limits", "search_size", count(base[SIZE].max(1)));
     draft.set("limits", "search_time", duration(base[TIME].max(1)));
     if base[TOTAL] != NONE {
-        draft.set("limits", "search_total", count(base[TOTAL].max(1)));
+        draft.set("limits", "search_total", count(base[TOTAL]));
     }
     if base[SIZE] == 0 {
         notes.unenforced(origin, "a size limit of 0: a search returns at least one entry; refuse it by an access rule");
     }
     if is_general_used && general.lowest() != base {
         notes.lost(origin, "the lowest of the `limits` holds for all; raise it for some in [[limits.raised]]");
-    }
-    if original.overlay("syncprov").is_some() && all.clone().any(|limits| limits.paged_total > Some(limits.hard_size()))
-    {
-        notes.unenforced(origin, "a sync search may return as many entries as `size.prtotal` allows a paged one");
     }
     for (at, (directive, whom, limits)) in selected.iter().enumerate().filter(|(_, it)| it.2.lowest() != base) {
         // The first that fits a client counts in slapd, and the highest in dirmesh.
@@ -146,14 +147,25 @@ impl Limits {
             }
             "prtotal" if value == "hard" || value == "0" => self.paged_total = None,
             "prtotal" if value == "disabled" => {
-                self.paged_total = Some(1);
-                original.notes.unenforced(&directive.origin, format_args!("`{word}`: a paged search gets one entry"));
+                self.paged_total = Some(0);
+                let text = "sync searches are refused along with paged ones; raise `search_total` for replicas";
+                original.notes.lost(&directive.origin, format_args!("`{word}`: {text}"));
             }
             "prtotal" => self.paged_total = Some(number.ok_or_else(wrong)?),
             _ if number == Some(NONE) => {}
             _ => original.notes.unenforced(&directive.origin, format_args!("`{word}`: dirmesh has no such limit")),
         }
         Ok(())
+    }
+
+    /// slapd stops a sync search at the size limit, and dirmesh has one total for sync and paged searches.
+    fn cap_total(&mut self, original: &Original<'_>, origin: &Origin) {
+        if self.paged_total > Some(self.hard_size()) {
+            self.paged_total = None;
+            let text = "`size.prtotal`, which would hold for sync searches too: paging stops at the size limit; \
+                        raise `search_total` for the clients that page further";
+            original.notes.lost(origin, text);
+        }
     }
 
     fn hard_size(&self) -> u64 {

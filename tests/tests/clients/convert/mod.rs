@@ -248,14 +248,29 @@ fn paging_ends_where_it_does_in_slapd() {
     let pair = Pair::of("", &rules.replace('%', SUFFIX), &[]);
     for url in pair.urls() {
         let as_user = |uid| Client::connect(&url).bound(&person_dn(uid), PASSWORD);
-        let count = |mut client: Client| {
-            let (paged, scope) = (ldap3::adapters::PagedResults::new(1), dirmesh_tests::Scope::Subtree);
-            let mut pages =
-                client.ldap().streaming_search_with(paged, SUFFIX, scope, "(objectClass=*)", ["1.1"]).unwrap();
-            std::iter::from_fn(|| pages.next().unwrap()).count()
-        };
-        assert_eq!([Client::connect(&url), as_user("bob"), as_user("ada")].map(count), [2, 4, 6], "{url}");
+        assert_eq!([Client::connect(&url), as_user("bob"), as_user("ada")].map(paged), [2, 4, 6], "{url}");
     }
+}
+
+#[test]
+fn paging_that_slapd_refuses_gets_no_entry() {
+    let pair = Pair::of("", "access to * by * read\nsizelimit size.prtotal=disabled", &[]);
+    assert_eq!(pair.urls().map(|url| paged(Client::connect(&url))), [0, 0]);
+}
+
+#[test]
+fn a_total_for_paging_does_not_lift_the_limit_on_sync_searches() {
+    let site = Site::new();
+    site.write("slapd.conf", &slapd_conf("", "sizelimit 2 size.prtotal=unlimited\noverlay syncprov"));
+    assert!(site.convert("slapd.conf", &[]).success().contains("raise `search_total`"));
+    assert!(fs::read_to_string(site.path("node/dirmesh.toml")).unwrap().contains("search_total = 2\n"));
+}
+
+/// How many entries a paged search gets.
+fn paged(mut client: Client) -> usize {
+    let (paged, scope) = (ldap3::adapters::PagedResults::new(1), dirmesh_tests::Scope::Subtree);
+    let mut pages = client.ldap().streaming_search_with(paged, SUFFIX, scope, "(objectClass=*)", ["1.1"]).unwrap();
+    std::iter::from_fn(|| pages.next().unwrap()).count()
 }
 
 #[test]
