@@ -87,8 +87,8 @@ fn a_cookie_holds_only_for_its_own_search() {
 #[test]
 fn what_a_sync_search_cannot_do_is_refused() {
     let node = Node::single();
-    for (more, code) in [(["-a", "always"], 2), (["-E", "pr=5/noprompt"], 53), (["-z", "1"], 4)] {
-        node.admin().add_all(&people(&format!("for{code}-"), 1));
+    for (more, code) in [(["-a", "always"], 2), (["-E", "pr=5/noprompt"], 2), (["-z", "1"], 4)] {
+        node.admin().add_all(&people(&format!("for{}-", more[0]), 1));
         assert_eq!(run(ldapsearch(&node, &["-E", "!sync=ro"]).args(more)).status.code(), Some(code));
     }
     let mut anonymous = Wire::connect(node.address()).unwrap();
