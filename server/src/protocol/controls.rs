@@ -200,8 +200,6 @@ pub fn transaction(control: &Control) -> Result<&[u8], Fault> {
 pub enum PolicyWarning {
     #[rasn(tag(0))]
     SecondsBeforeExpiry(u32),
-    #[rasn(tag(1))]
-    GraceBindsLeft(u32),
 }
 
 #[derive(AsnType, Encode, Clone, Copy, Debug, Eq, PartialEq)]
@@ -270,8 +268,11 @@ mod tests {
         assert_eq!(value(vlv_response(1, 2, ResultCode(61), None)), b"\x30\x09\x02\x01\x01\x02\x01\x02\x0a\x01\x3d");
         assert_eq!(value(password_policy_response(None, None)), b"\x30\x00");
         assert_eq!(
-            value(password_policy_response(Some(PolicyWarning::GraceBindsLeft(2)), Some(PolicyError::AccountLocked))),
-            b"\x30\x08\xa0\x03\x81\x01\x02\x81\x01\x01"
+            value(password_policy_response(
+                Some(PolicyWarning::SecondsBeforeExpiry(2)),
+                Some(PolicyError::AccountLocked)
+            )),
+            b"\x30\x08\xa0\x03\x80\x01\x02\x81\x01\x01"
         );
     }
 }

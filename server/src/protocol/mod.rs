@@ -28,7 +28,7 @@ pub use allowance::values_in;
 pub use decode::{DecodeError, decode};
 pub use fault::Fault;
 pub use framing::{Frame, frame};
-pub use rasn_ldap::{AttributeValueAssertion, Filter, MatchingRuleAssertion, SubstringChoice, SubstringFilter};
+pub use rasn_ldap::{AttributeValueAssertion, Filter, SubstringChoice};
 pub use request::{
     Add, Attribute, Authentication, Bind, Change, ChangeKind, Compare, Control, Deref, Extended, MessageId, Modify,
     ModifyDn, Operation, Request, Scope, Search,
