@@ -4,15 +4,8 @@
 
 #![no_main]
 
-#[allow(dead_code)]
-#[path = "../../src/ber.rs"]
-mod ber;
 mod files;
 mod peer;
-// Taken by path, since the rest of the server would triple the build and add no parser.
-#[allow(dead_code, unused_imports)]
-#[path = "../../../server/src/protocol/mod.rs"]
-mod protocol;
 mod request;
 mod sample;
 mod text;

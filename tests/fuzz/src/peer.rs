@@ -32,7 +32,12 @@ pub fn run(input: &[u8]) {
     }
     let settings = sample::settings(1);
     let store = if mode & TO_EMPTY_NODE != 0 { Store::in_memory(settings) } else { STORE.fork(settings) }.unwrap();
-    store.write_now(NOW_UNIX_MICROS, |txn| Ok(txn.await_copy())).unwrap();
+    store
+        .write_now(NOW_UNIX_MICROS, |txn| {
+            txn.await_copy();
+            Ok(())
+        })
+        .unwrap();
     let (mut consumer, mut neighbours) = (Consumer::new(0, identity(1), Timing::default()), Neighbours::default());
     let (epoch, _) = consumer.connected(&mut neighbours);
     for response in responses {

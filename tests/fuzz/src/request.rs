@@ -1,8 +1,12 @@
 //! What a client sends: framing, requests, and the values of controls and extended operations.
 
-use crate::ber::{BOOLEAN, ENUMERATED, INTEGER, OCTET_STRING, SEQUENCE, SET, constructed, element, integer, string};
-use crate::protocol::outline::Asked;
-use crate::protocol::{Authentication, Control, Frame, Operation, controls, decode, extended, frame, sasl};
+use dirmesh_fuzz::ber::{
+    BOOLEAN, ENUMERATED, INTEGER, OCTET_STRING, SEQUENCE, SET, constructed, element, integer, string,
+};
+use dirmesh_fuzz::protocol::outline::Asked;
+use dirmesh_fuzz::protocol::{
+    Authentication, Control, Frame, Operation, controls, decode, extended, frame, sasl, sync, values_in,
+};
 
 const MAX_BYTES: usize = 1 << 20;
 const MAX_TERMS: usize = 100;
@@ -14,6 +18,7 @@ pub fn run(mut input: &[u8]) {
         if let Some(asked) = Asked::read(message) {
             let _ = (asked.target(), asked.write_filter_shape(&mut String::new()));
         }
+        values_in(message);
         let Ok(request) = decode(message, MAX_TERMS) else { continue };
         request.controls.iter().for_each(read_control);
         match &request.operation {
@@ -37,7 +42,7 @@ fn read_control(control: &Control) {
     let _ = (controls::Paged::decode(control), controls::sort_keys(control), controls::Vlv::decode(control));
     let _ = (controls::assertion(control, MAX_TERMS), controls::matched_values(control, MAX_TERMS));
     let _ = (controls::read_attributes(control), controls::proxied_authorization(control));
-    let _ = controls::transaction(control);
+    let _ = (controls::transaction(control), sync::Request::decode(control));
 }
 
 pub fn seeds() -> Vec<Vec<u8>> {
