@@ -199,6 +199,8 @@ fn a_mistake_changes_no_file() {
     let before = contents();
     assert!(site.add_node(2, &[]).failure().contains("not empty"));
     assert!(site.add_node(3, &["--server-id", "1"]).failure().contains("is server 1 already"));
+    let beside = run(dirmesh("add-node").arg(site.folder.path()).args(["--host", "localhost"]));
+    assert!(beside.failure().contains("give another --ldap-port"));
     assert!(site.renew(&["--host", "other"]).failure().contains("no node"));
     assert!(site.renew(&[]).failure().contains("no certificate"));
     assert!(contents() == before);

@@ -53,8 +53,9 @@ pub fn run(args: &Args) -> CommandResult {
     let ports = args.ports.or(model_ports);
     let node = ports.node(&args.host);
     node.check()?;
-    let url = node.peer_url().to_string();
-    if let Some(holder) = siblings.iter().find(|it| it.name != node.name && it.url().as_ref() == Some(&url)) {
+    let (url, [_, listener]) = (node.peer_url().to_string(), node.listen_urls().map(|url| url.to_string()));
+    let is_in_the_way = |other: &&Sibling| other.url().is_some_and(|theirs| theirs == url || theirs == listener);
+    if let Some(holder) = siblings.iter().filter(|other| other.name != node.name).find(is_in_the_way) {
         return Err(format!("{} is at {url} already; give another --ldap-port and --ldaps-port", holder.name).into());
     }
 
