@@ -22,6 +22,9 @@ pub struct Summary {
     /// Changes when the whole cluster is rolled back, so that a forgotten node cannot undo that.
     pub generation: Uuid,
     pub cookie: Cookie,
+    /// The latest writes beyond the cookie that the node knows of. One of them, or an earlier one of the same server,
+    /// may have overwritten a fact that the cookie covers and that was therefore never sent here.
+    pub awaited: Cookie,
     pub digest: Digest,
     /// Grows whenever a comparison changes the node, which tells its consumers to compare too.
     pub mended: u64,
@@ -85,15 +88,22 @@ pub enum Response {
     Batch(Batch),
 }
 
-/// What a consumer stores in one transaction.
+/// What a consumer stores in one transaction. Whatever moves its cookie also adds to [`Summary::awaited`].
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub enum Batch {
     /// Part of a first copy. `began` is the provider's cookie when it started on this connection.
-    Copy { changes: Vec<Change>, began: Cookie, generation: Uuid, last: bool },
+    Copy { changes: Vec<Change>, began: Cookie, awaited: Cookie, generation: Uuid, last: bool },
     /// "With these, you have everything up to `checkpoint`." Nothing else moves a cookie that is in use.
-    Refresh { changes: Vec<Change>, checkpoint: Cookie },
+    Refresh { changes: Vec<Change>, checkpoint: Cookie, awaited: Cookie },
     /// Whole records whose digests differed.
     Repair { changes: Vec<Change>, last: bool },
+}
+
+impl Summary {
+    /// What a consumer with this node's facts up to `position` has still to await.
+    pub fn awaited_at(&self, position: &Cookie) -> Cookie {
+        self.cookie.iter().chain(self.awaited.iter()).filter(|&csn| !position.covers(csn)).collect()
+    }
 }
 
 impl Batch {

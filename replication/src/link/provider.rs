@@ -110,7 +110,7 @@ impl Provider {
         } else if let Some(repair) = self.repair.take() {
             Some(self.continue_repair(repair, source)?)
         } else if let Some(refresh) = &mut self.refresh {
-            refresh.next(source, &summary.cookie, self.batch_bytes)?
+            refresh.next(source, &summary, self.batch_bytes)?
         } else {
             return Ok(None);
         };
@@ -132,7 +132,9 @@ impl Provider {
         if !last {
             self.copy = Some(FirstCopy { after: changes.last().map(|change| change.uuid), began: Some(began.clone()) });
         }
-        Ok(Batch::Copy { changes, began, generation: summary.generation, last })
+        // The copy's cookie may end up lower than `began`, if other providers have a part in it.
+        let awaited = summary.awaited_at(&Cookie::default());
+        Ok(Batch::Copy { changes, began, awaited, generation: summary.generation, last })
     }
 
     fn continue_repair<S: Source>(&mut self, mut repair: Repair, source: &S) -> Result<Batch, S::Error> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use uuid::Uuid;
 
-use super::{Batch, Source};
+use super::{Batch, Source, Summary};
 use crate::{Cookie, Csn, ServerId};
 
 /// Rows read per server for one batch.
@@ -28,13 +28,14 @@ impl Refresh {
         self.skip = skip;
     }
 
-    /// The next batch of about `budget_bytes`, or nothing if the consumer has all up to `ours` that it asked for.
+    /// The next batch of about `budget_bytes`, or nothing if the consumer has all that it asked for.
     pub(super) fn next<S: Source>(
         &mut self,
         source: &S,
-        ours: &Cookie,
+        summary: &Summary,
         budget_bytes: usize,
     ) -> Result<Option<Batch>, S::Error> {
+        let ours = &summary.cookie;
         let mut rows: Vec<(Csn, Option<Uuid>)> = Vec::new();
         for end in ours.iter().filter(|&end| !self.position.covers(end) && !self.skip.contains(&end.server())) {
             let found = source.changes(end.server(), self.position.of(end.server()), ROWS)?;
@@ -69,6 +70,6 @@ impl Refresh {
         }
         self.position.raise_all(&checkpoint);
         self.sent.retain(|_, known| !self.position.covers_all(known));
-        Ok(Some(Batch::Refresh { changes, checkpoint }))
+        Ok(Some(Batch::Refresh { changes, checkpoint, awaited: summary.awaited_at(&self.position) }))
     }
 }

@@ -10,5 +10,6 @@ mod mesh;
 mod names;
 mod outcomes;
 mod random;
+mod repairs;
 mod resolving;
 mod sizes;

@@ -49,8 +49,7 @@ fn main() -> ExitCode {
     let seconds = started.elapsed().as_secs_f64();
     println!(
         "{histories} histories from seed {}, {failures} failed, {seconds:.1} s, {:.0}/s; up to {most_nodes} nodes, \
-         {} writes, {} refused, {} connections, {} messages, {} replayed, {} disks lost, {} conflicts, {} repairs, \
-         {} needless repairs",
+         {} writes, {} refused, {} connections, {} messages, {} replayed, {} disks lost, {} conflicts, {} repairs",
         options.from,
         histories as f64 / seconds,
         figures.writes,
@@ -61,7 +60,6 @@ fn main() -> ExitCode {
         figures.lost_disks,
         figures.conflicts,
         figures.repairs,
-        figures.needless_repairs,
     );
     if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

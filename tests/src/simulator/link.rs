@@ -263,11 +263,8 @@ impl Link {
         let Some(batch) = self.consumer.receive(connection.epoch, response, scene.now, unix_millis)? else {
             return Ok(());
         };
-        let (Batch::Copy { changes, .. } | Batch::Refresh { changes, .. } | Batch::Repair { changes, .. }) = &batch;
-        scene.figures.changes += changes.len() as u64;
-        let repairs = scene.local.receive(batch, scene.ledger, scene.now)? as u64;
-        *if scene.ledger.forgetful { &mut scene.figures.repairs } else { &mut scene.figures.needless_repairs } +=
-            repairs;
+        scene.figures.changes += batch.changes().len() as u64;
+        scene.figures.repairs += scene.local.receive(batch, scene.ledger, scene.now)? as u64;
         (self.wrote, connection.awaits_sync) = (true, true);
         Ok(())
     }

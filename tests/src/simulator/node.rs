@@ -168,8 +168,7 @@ impl Node {
 
     /// Stores a provider's batch. Returns how many records the node counted as repaired.
     ///
-    /// A cookie also covers a fact that was overwritten by one still to come, and a comparison with a third node can
-    /// bring that fact in the meantime. A covered fact that still stands has no such excuse.
+    /// While no disk has forgotten anything, it must count none, and must lack no covered fact that still stands.
     pub(super) fn receive(&mut self, batch: Batch, ledger: &Ledger, now: Duration) -> Result<usize, Failure> {
         let mut passed_over = Vec::new();
         let (repaired, _) = self.store.write(self.unix_micros(now), |txn| {
@@ -190,8 +189,7 @@ impl Node {
         if let Some(lost) = passed_over.iter().find(|statement| !ledger.is_overwritten(statement)) {
             return Err(Broken::Masked.because(format!("node {number} lacked {lost}")));
         }
-        let unexplained = |uuid| !ledger.forgetful && !passed_over.iter().any(|statement| statement.uuid == uuid);
-        match repaired.iter().find(|repaired| unexplained(repaired.uuid)) {
+        match repaired.first().filter(|_| !ledger.forgetful) {
             Some(repaired) => Err(Broken::Masked.because(format!("node {number} reports {repaired:?} for no reason"))),
             None => Ok(repaired.len()),
         }

@@ -35,7 +35,7 @@ impl Saboteur {
                 changes
                     .retain(|change| change.record.head.deletion().is_some() || change.record.csns().any(new_enough));
             }
-            (Self::CookieFromChanges, Response::Batch(Batch::Refresh { changes, checkpoint })) => {
+            (Self::CookieFromChanges, Response::Batch(Batch::Refresh { changes, checkpoint, .. })) => {
                 changes.iter().flat_map(|change| change.record.csns()).for_each(|csn| checkpoint.raise(csn));
             }
             (Self::EagerCheckpoint, Response::Batch(Batch::Refresh { checkpoint, .. })) => {

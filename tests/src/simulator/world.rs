@@ -60,8 +60,6 @@ pub struct Figures {
     pub lost_disks: u64,
     /// Counted by a node after a restore, a clone or a wipe.
     pub repairs: u64,
-    /// Counted by a node for a fact that had been overwritten by one still on its way.
-    pub needless_repairs: u64,
     pub conflicts: u64,
 }
 
@@ -78,7 +76,6 @@ impl AddAssign for Figures {
         self.replayed += other.replayed;
         self.lost_disks += other.lost_disks;
         self.repairs += other.repairs;
-        self.needless_repairs += other.needless_repairs;
         self.conflicts += other.conflicts;
     }
 }

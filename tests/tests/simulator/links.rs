@@ -120,16 +120,16 @@ fn a_link_that_swallows_traffic_is_replaced() {
     assert_eq!((world.figures.connections, names(&world, 1).len()), (4, 2));
 }
 
-/// The one repair that needs no lost disk. It changes nothing in the end, but an operator sees it counted.
 #[test]
-fn a_fact_overwritten_by_one_still_to_come_can_be_counted_as_a_repair() {
+fn a_fact_overwritten_by_one_still_to_come_is_fetched_but_is_no_repair() {
     // Node 1 has the suffix and `a`. The add of `b` fills its socket, so it is never sent the first replace.
     let slow = [add(0, 'a'), Settle, Wait(1_500), Cut(1, 2), Stall(0, 1), Stall(3, 1), add(0, 'b'), Wait(1)];
     let [first, second] = [(0, '2'), (3, '3')].map(|(node, value)| replace(node, 'a', Attr::Description, value));
     let overwritten = [first, Wait(100), Isolate(2), second, Wait(100)];
     let compared = [Mend, Stall(3, 1), Cut(0, 2), Cut(2, 3), Wait(500)];
     let story = Story { window: 1, ..Story::new(4, Mesh, [&slow[..], &overwritten, &compared].concat()) };
-    let world = healed(&story);
-    assert_eq!(world.figures.needless_repairs, 1);
+    let mut world = told(&story);
+    assert_eq!(shown(&world, 1, Attr::Description)[0].1, ["2"]);
+    assert_eq!((world.heal(), world.figures.repairs), (Ok(()), 0));
     assert_eq!(shown(&world, 1, Attr::Description)[0].1, ["3"]);
 }

@@ -6,7 +6,7 @@ use std::io::Cursor;
 use std::sync::{Arc, LazyLock};
 
 use replication::link::{Batch, Source, Summary};
-use replication::{Cookie, ServerId, Uuid};
+use replication::{ServerId, Uuid};
 use schema::{Dn, Schema};
 use tempfile::TempDir;
 
@@ -104,7 +104,7 @@ impl Node {
         let theirs = provider.store.snapshot().unwrap();
         let uuids = theirs.uuids_after(None, usize::MAX).unwrap();
         let changes = uuids.into_iter().map(|uuid| theirs.facts(uuid, None).unwrap()).collect();
-        self.write(|txn| txn.receive(Batch::Refresh { changes, checkpoint: Cookie::default() }).map(drop));
+        self.write(|txn| txn.receive(Batch::Repair { changes, last: true }).map(drop));
     }
 
     fn exchange(&self, other: &Self) {

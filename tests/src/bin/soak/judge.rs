@@ -4,8 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, bail, ensure};
-use dirmesh_tests::code::SUCCESS;
-use dirmesh_tests::{Client, Cluster, Entry, SUFFIX, Scope, Status};
+use dirmesh_tests::{Cluster, Entry, Status};
 
 use crate::site::NODES;
 use crate::work::is_contested;
@@ -29,7 +28,6 @@ impl Judge {
     }
 
     /// The soak imports nothing and no origin dies for good, so only a node that was `restored` explains a repair.
-    /// So does, rarely, a later write to the entry: see [`is_overtaken`].
     pub fn judge(&mut self, cluster: &mut Cluster, restored: bool) -> Result<Verdict> {
         let statuses = patiently(self.patience, "the nodes agree", || {
             cluster.assert_alive();
@@ -46,29 +44,12 @@ impl Judge {
             let named: Vec<&str> = log[*logged..].lines().filter(|line| line.contains("repaired ")).collect();
             // A restore puts the count back too, and the log does not name every entry.
             let new = status.repairs.saturating_sub(*counted).max(named.len() as u64);
-            if new > 0 && !restored {
-                let (mut client, lines) = (cluster[id].admin(), named.join("\n"));
-                let explained = new == named.len() as u64 && named.iter().all(|line| is_overtaken(line, &mut client));
-                ensure!(explained, "node {id} made {new} repairs that nothing explains:\n{lines}");
-                println!("node {id} counted repairs of entries that a later write has changed:\n{lines}");
-            }
+            ensure!(new == 0 || restored, "node {id} made {new} repairs that nothing explains:\n{}", named.join("\n"));
             (*counted, *logged) = (status.repairs, log.len());
             repairs += new;
         }
         Ok(Verdict { entries: cluster.ledger().resolve(&directory), repairs, conflicts: statuses[0].conflicts })
     }
-}
-
-/// Whether the repair in this line of a log fetched an entry that has since been changed or deleted.
-///
-/// A cookie also covers a fact that was overwritten by one still to come, and meanwhile a comparison with a third node
-/// can fetch that fact. A fault that passes over writes soon hits one that is an entry's last, and is caught there.
-fn is_overtaken(line: &str, client: &mut Client) -> bool {
-    let uuid = line.rsplit_once(") from ").and_then(|(start, _)| start.rsplit_once('('));
-    uuid.zip(line.rsplit_once(" entryCSN ")).is_some_and(|((_, uuid), (_, csn))| {
-        let found = client.search(SUFFIX, Scope::Subtree, &format!("(entryUUID={uuid})"), &["entryCSN"]);
-        found.outcome == SUCCESS && found.entries.iter().all(|entry| entry.value("entryCSN") > csn)
-    })
 }
 
 /// Every link is live, no alarm is left, and all nodes have one cookie and one digest.

@@ -77,8 +77,7 @@ struct Soak {
     started: Instant,
     rounds: usize,
     tally: Tally,
-    /// In rounds with a restore, and in others.
-    repairs: [u64; 2],
+    repairs: u64,
 }
 
 fn main() -> Result<ExitCode> {
@@ -127,7 +126,7 @@ impl Soak {
             let healed = Instant::now();
             let verdict = judge.judge(&mut self.site.cluster, restored.is_some())?;
             let level = self.levels.measure(&self.site.cluster, self.tally.deletes)?;
-            self.repairs[usize::from(restored.is_none())] += verdict.repairs;
+            self.repairs += verdict.repairs;
             println!(
                 "{} s: round {} judged in {} s; {} writes so far, {} entries, {} conflicts, {} repairs{}; {level}",
                 self.started.elapsed().as_secs(),
@@ -212,12 +211,11 @@ impl Soak {
         let faults: String = self.faults.counts.iter().map(|(kind, count)| format!("{count} {kind}, ")).collect();
         format!(
             "seed {}, {} rounds in {} s; {writes} writes acknowledged, {refused} refused, {unanswered} unanswered, \
-             {reads} reads; {faults}{} repairs after restores, {} overtaken by a later write; at most {}.",
+             {reads} reads; {faults}{} repairs after restores; at most {}.",
             self.options.seed,
             self.rounds,
             self.started.elapsed().as_secs(),
-            self.repairs[0],
-            self.repairs[1],
+            self.repairs,
             self.levels.peak(),
         )
     }

@@ -1,19 +1,15 @@
 //! The store's side of a link: reading what a consumer lacks, and storing what a provider sends.
 
+mod repairs;
+
 use std::ops::Range;
 
 use replication::link::{Batch, Change, Holding, Source, Summary};
 use replication::{Bucket, Bytes, Cookie, Csn, Digest, Record, ServerId, Uuid};
 
+pub use self::repairs::Repaired;
 use crate::layer::{Slice, Table};
 use crate::{Error, Result, Snapshot, Transaction, keys};
-
-/// A record that lacked facts which the cookie covered, or which no cookie carries.
-#[derive(Debug)]
-pub struct Repaired {
-    pub uuid: Uuid,
-    pub dn: Option<String>,
-}
 
 impl Source for Snapshot<'_> {
     type Error = Error;
@@ -91,35 +87,23 @@ impl Transaction<'_> {
         }
     }
 
-    /// Stores a batch, and with it the move of the cookie that it allows.
+    /// Stores a batch, and with it the move of the cookie that it allows. Returns the repairs that are now certain,
+    /// which may be an earlier batch's.
     pub fn receive(&self, batch: Batch) -> Result<Vec<Repaired>> {
-        let mut repaired = Vec::new();
         match batch {
-            Batch::Refresh { changes, checkpoint } => {
+            Batch::Refresh { changes, checkpoint, awaited } => {
                 changes.into_iter().try_for_each(|change| self.apply_change(change, false).map(drop))?;
                 self.raise_cookie(&checkpoint);
+                self.await_writes(&awaited)
             }
-            Batch::Copy { changes, began, generation, last } => {
+            Batch::Copy { changes, began, awaited, generation, last } => {
                 let reached = changes.last().map(|change| change.uuid);
                 changes.into_iter().try_for_each(|change| self.apply_change(change, true).map(drop))?;
                 self.advance_copy(reached, began, generation, last);
+                self.await_writes(&awaited)
             }
-            Batch::Repair { changes, .. } => {
-                let cookie = self.totals.borrow().summary.cookie.clone();
-                for change in changes {
-                    let uuid = change.uuid;
-                    let new_csns = self.apply_change(change, false)?;
-                    self.totals.borrow_mut().summary.mended += u64::from(!new_csns.is_empty());
-                    // Any other fact was only on its way.
-                    if new_csns.iter().any(|&csn| cookie.covers(csn)) {
-                        self.totals.borrow_mut().repairs += 1;
-                        let dn = self.id_of(uuid)?.map(|id| self.dn_of(id)).transpose()?.flatten();
-                        repaired.push(Repaired { uuid, dn: dn.map(|dn| String::from_utf8_lossy(&dn).into_owned()) });
-                    }
-                }
-            }
+            Batch::Repair { changes, .. } => self.mend(changes),
         }
-        Ok(repaired)
     }
 
     fn apply_change(&self, change: Change, keep_modified: bool) -> Result<Vec<Csn>> {
