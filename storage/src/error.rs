@@ -2,6 +2,7 @@
 
 use std::io;
 
+use heed::MdbError;
 use schema::{DescriptionError, ValueError, Violation};
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -29,7 +30,7 @@ pub enum Error {
     NotEmpty,
     #[error("the store has used all four billion entry ids; empty `data_dir` and let the node copy from a peer")]
     OutOfIds,
-    #[error("LMDB failed: {0}")]
+    #[error("LMDB failed: {0}; {mend}", mend = lmdb_mend(.0))]
     Lmdb(Box<heed::Error>),
     #[error(transparent)]
     Io(io::Error),
@@ -104,7 +105,22 @@ impl From<heed::Error> for Error {
     fn from(error: heed::Error) -> Self {
         match error {
             heed::Error::Io(error) => error.into(),
+            heed::Error::Mdb(MdbError::Invalid | MdbError::Corrupted | MdbError::PageNotFound) => {
+                Self::Damaged("data.mdb")
+            }
+            // LMDB refuses reads too from then on.
+            heed::Error::Mdb(MdbError::Panic) => Self::Halted("LMDB could not write the head of data.mdb".into()),
             other => Self::Lmdb(Box::new(other)),
         }
+    }
+}
+
+fn lmdb_mend(error: &heed::Error) -> &'static str {
+    match error {
+        heed::Error::Mdb(MdbError::MapFull | MdbError::MapResized) => {
+            "a store can reach 1 TiB, but less under a limit on address space, so lift any `ulimit -v`"
+        }
+        heed::Error::Mdb(MdbError::ReadersFull) => "too many commands are reading the store, so let some of them end",
+        _ => "restart the node, and run `dirmesh check`",
     }
 }

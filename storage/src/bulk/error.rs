@@ -10,7 +10,9 @@ pub(super) type Result<T> = std::result::Result<T, BulkError>;
 #[derive(Debug, thiserror::Error)]
 pub enum BulkError {
     #[error(transparent)]
-    Store(#[from] Error),
+    Store(Error),
+    #[error("the disk that holds `data_dir` is full; free some space, and run the command again")]
+    DiskFull,
     #[error("{0}")]
     Fault(#[from] Fault),
     #[error("reading failed: {0}; check the path and the disk")]
@@ -31,4 +33,14 @@ pub enum BulkError {
     BackupSuffix { stored: String, configured: String },
     #[error("the store already holds entries; give --force to replace them with the backup")]
     WouldOverwrite,
+}
+
+impl From<Error> for BulkError {
+    fn from(error: Error) -> Self {
+        match error {
+            // Unlike a node, a command does not resume.
+            Error::DiskFull => Self::DiskFull,
+            error => Self::Store(error),
+        }
+    }
 }

@@ -1,6 +1,8 @@
 //! The LMDB environment under the overlay.
 
 use std::fs::File;
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
 use heed::types::Bytes as Raw;
@@ -14,6 +16,7 @@ pub(crate) const DATA_FILE: &str = "data.mdb";
 const FORMAT_VERSION: u32 = 1;
 /// Address space only. The file grows as it is used.
 const MAP_BYTES: usize = 1 << 40;
+const MIN_MAP_BYTES: usize = 1 << 30;
 const NO_ROOM_BYTES: u64 = 4 << 20;
 const MAX_READERS: u32 = 2048;
 /// The layer's own rows in [`Table::Meta`].
@@ -36,13 +39,7 @@ pub(super) type Tables = [Database<'static, Raw, Raw>; Table::ALL.len()];
 
 impl Base {
     pub(crate) fn open(folder: &Path, access: Access) -> Result<Self> {
-        let mut options = EnvOpenOptions::new().read_txn_without_tls();
-        options.map_size(MAP_BYTES).max_readers(MAX_READERS).max_dbs(Table::ALL.len() as u32);
-        // A command reads whole tables, but a node reads here and there, and read-ahead makes its writes dearer.
-        let flags = if access == Access::Read { EnvFlags::READ_ONLY } else { EnvFlags::NO_READ_AHEAD };
-        // SAFETY: neither flag weakens locking or syncing, and only LMDB, under its own lock file, writes the map's file.
-        #[allow(unsafe_code)]
-        let env = unsafe { options.flags(flags).open(folder)? };
+        let env = open_env(folder, access)?;
         // A reader comes after a writer, which has checked, and which may be changing the file now.
         if access == Access::Write {
             length::check(&File::open(folder.join(DATA_FILE))?)?;
@@ -55,7 +52,10 @@ impl Base {
                 let meta = opener.create_database::<Raw, Raw>(txn, Some(&name(Table::Meta)))?;
                 match meta.get(txn, VERSION_KEY)? {
                     Some(version) => check_version(version)?,
-                    None => meta.put(txn, VERSION_KEY, &FORMAT_VERSION.to_be_bytes())?,
+                    None => {
+                        sync_path(env.path())?;
+                        meta.put(txn, VERSION_KEY, &FORMAT_VERSION.to_be_bytes())?;
+                    }
                 }
                 let tables =
                     Table::ALL.iter().map(|&table| opener.create_database::<Raw, Raw>(txn, Some(&name(table))));
@@ -90,14 +90,20 @@ impl Base {
 
     /// One fully synced transaction, in key order.
     pub(super) fn commit(&self, overlay: &Overlay, last_sequence: u64, log_seed: u64) -> Result<()> {
-        // LMDB reports a write that the disk's end cut short as an I/O error. It has overwritten no live page, and the
-        // next attempt writes every page again.
-        let is_full =
-            || rustix::fs::statvfs(self.env.path()).is_ok_and(|disk| disk.f_bavail * disk.f_frsize < NO_ROOM_BYTES);
-        match self.try_commit(overlay, last_sequence, log_seed) {
-            Err(Error::Io(_)) if is_full() => Err(Error::DiskFull),
-            outcome => outcome,
-        }
+        self.try_commit(overlay, last_sequence, log_seed).map_err(|error| self.explain(error))
+    }
+
+    /// LMDB reports a write that the disk's end cut short as an I/O error. It has overwritten no live page, and the
+    /// next attempt writes every page again.
+    pub(super) fn explain(&self, error: Error) -> Error {
+        if matches!(error, Error::Io(_)) && self.cannot_grow() { Error::DiskFull } else { error }
+    }
+
+    fn cannot_grow(&self) -> bool {
+        // A quota, or a limit on the size of files, shows only when a write meets it.
+        let probe = || Ok(tempfile::tempfile_in(self.env.path())?.write_all_at(&[0; 4096], self.size_bytes()?)?);
+        rustix::fs::statvfs(self.env.path()).is_ok_and(|disk| disk.f_bavail * disk.f_frsize < NO_ROOM_BYTES)
+            || matches!(probe(), Result::<()>::Err(Error::DiskFull))
     }
 
     fn try_commit(&self, overlay: &Overlay, last_sequence: u64, log_seed: u64) -> Result<()> {
@@ -146,6 +152,37 @@ impl Base {
     pub(crate) fn size_bytes(&self) -> Result<u64> {
         Ok(self.env.real_disk_size()?)
     }
+}
+
+/// Where the processor or `ulimit -v` gives less address space, the map is smaller, and so is the largest store.
+fn open_env(folder: &Path, access: Access) -> Result<Env<WithoutTls>> {
+    // A command reads whole tables, but a node reads here and there, and read-ahead makes its writes dearer.
+    let flags = if access == Access::Read { EnvFlags::READ_ONLY } else { EnvFlags::NO_READ_AHEAD };
+    let mut map_bytes = MAP_BYTES;
+    loop {
+        let mut options = EnvOpenOptions::new().read_txn_without_tls();
+        options.map_size(map_bytes).max_readers(MAX_READERS).max_dbs(Table::ALL.len() as u32);
+        // SAFETY: neither flag weakens locking or syncing, and only LMDB, under its own lock file, writes the map's file.
+        #[allow(unsafe_code)]
+        match unsafe { options.flags(flags).open(folder) } {
+            Err(heed::Error::Io(error)) if error.kind() == io::ErrorKind::OutOfMemory && map_bytes > MIN_MAP_BYTES => {
+                map_bytes /= 4;
+            }
+            opened => return Ok(opened?),
+        }
+    }
+}
+
+/// Syncing a file does not save its name, nor those of the folders that were made for it.
+fn sync_path(folder: &Path) -> io::Result<()> {
+    let device = folder.metadata()?.dev();
+    // A folder that this user cannot read, or that is on another disk, was not made for the store.
+    let ancestors = folder.ancestors().map_while(|path| File::open(path).ok());
+    ancestors.take_while(|file| file.metadata().is_ok_and(|found| found.dev() == device)).try_for_each(|file| {
+        // Nor was one that a sandbox shows as read-only.
+        file.sync_all()
+            .or_else(|error| if error.kind() == io::ErrorKind::ReadOnlyFilesystem { Ok(()) } else { Err(error) })
+    })
 }
 
 pub(super) fn check_version(stamp: &[u8]) -> Result<()> {

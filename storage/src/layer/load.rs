@@ -23,6 +23,10 @@ impl<'b> Loader<'b> {
 
     /// The value of a set is as [`super::encode_set`] makes it.
     pub(crate) fn put(&mut self, table: Table, key: &[u8], value: &[u8]) -> Result<()> {
+        self.try_put(table, key, value).map_err(|error| self.base.explain(error))
+    }
+
+    fn try_put(&mut self, table: Table, key: &[u8], value: &[u8]) -> Result<()> {
         if table == Table::Meta && key == VERSION_KEY {
             check_version(value)?;
         }
@@ -42,6 +46,6 @@ impl<'b> Loader<'b> {
     /// Makes all rows so far durable.
     pub(crate) fn commit(&mut self) -> Result<()> {
         self.uncommitted_bytes = 0;
-        Ok(self.txn.take().map_or(Ok(()), RwTxn::commit)?)
+        self.txn.take().map_or(Ok(()), RwTxn::commit).map_err(|error| self.base.explain(error.into()))
     }
 }

@@ -102,9 +102,10 @@ impl Log {
         checksum.copy_from_slice(&xxh3_64_with_seed(rest, self.seed).to_le_bytes());
     }
 
+    /// A failure is final, so it never passes for a full disk, even where reserved space can run out (btrfs, ZFS, NFS).
     pub(super) fn write(&self, file: usize, offset: u64, records: &[u8]) -> io::Result<()> {
-        self.files[file].write_at(records, offset)?;
-        self.files[file].sync()
+        let written = self.files[file].write_at(records, offset).and_then(|()| self.files[file].sync());
+        written.map_err(|error| io::Error::other(format!("writing its log failed with \"{error}\"")))
     }
 
     pub(super) fn clear(&self) -> io::Result<()> {

@@ -64,6 +64,9 @@ impl LogFile for ModelFile {
     fn sync(&self) -> io::Result<()> {
         let mut disk = self.0.lock();
         disk.call()?;
+        if disk.out_of_space {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
         disk.settle(self.1, || true);
         Ok(())
     }
@@ -289,4 +292,28 @@ fn a_full_disk_refuses_writes_until_space_returns() {
     put(&layer, 0).unwrap();
     layer.sync().unwrap();
     assert!(!layer.is_disk_full() && Model::read(&layer.read().unwrap()).rows.len() == 1);
+}
+
+#[test]
+fn a_sync_that_runs_out_of_space_asks_for_a_restart_and_promises_no_recovery() {
+    let mut rig = Rig::new(0);
+    let layer = rig.open().unwrap();
+    put(&layer, 0).unwrap();
+    rig.disk.lock().out_of_space = true;
+    let text = layer.sync().unwrap_err().to_string();
+    assert!(text.contains("restart the node") && !text.contains("by themselves"), "{text}");
+}
+
+#[test]
+fn a_file_that_is_not_lmdbs_is_called_damaged() {
+    let mut rig = Rig::new(0);
+    std::fs::write(rig.folder.path().join(DATA_FILE), [7; 10_000]).unwrap();
+    assert!(matches!(rig.open(), Err(Error::Damaged("data.mdb"))));
+}
+
+#[test]
+fn one_process_cannot_open_a_store_twice() {
+    let mut rig = Rig::new(0);
+    let _layer = rig.open().unwrap();
+    assert!(matches!(Base::open(rig.folder.path(), Access::Read), Err(Error::Lmdb(_))));
 }

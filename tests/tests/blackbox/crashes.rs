@@ -1,7 +1,10 @@
 //! SIGKILL under load. It spares the page cache, so `clients/durability.rs` shows the rest.
 
-use dirmesh_tests::entry::people;
-use dirmesh_tests::{Cluster, Proxy};
+use std::process::Command;
+
+use dirmesh_tests::code::SUCCESS;
+use dirmesh_tests::entry::{people, person};
+use dirmesh_tests::{Cluster, Node, Proxy};
 
 #[test]
 fn a_lone_node_killed_again_and_again_keeps_every_acknowledged_write() {
@@ -53,4 +56,13 @@ fn writes_that_no_peer_had_pulled_spread_after_a_kill() {
     cluster.heal();
     cluster[1].start();
     cluster.settle();
+}
+
+#[test]
+fn a_node_with_little_address_space_still_starts() {
+    let mut node = Node::single();
+    node.kill();
+    node.start_under(Command::new("sh").args(["-c", "ulimit -v $((100 << 20)) && exec \"$@\"", "sh"]));
+    assert_eq!(node.admin().add(&person("ada")), SUCCESS);
+    node.run("check", &[]).success();
 }

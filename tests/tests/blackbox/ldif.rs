@@ -4,7 +4,7 @@ use std::process::Command;
 
 use dirmesh_tests::code::SUCCESS;
 use dirmesh_tests::entry::{base, ldif, people, person, person_dn};
-use dirmesh_tests::{Cluster, Node, Output, Server, Topology, run};
+use dirmesh_tests::{Cluster, Node, Output, Server, Topology, files_under, run};
 
 /// `$0` is the binary and `$1` the node's config.
 fn shell(node: &Node, script: &str) -> Output {
@@ -49,4 +49,14 @@ fn a_clear_password_imported_on_two_nodes_is_one_hash_that_binds() {
     assert!(exports[0] == exports[1] && exports[0].contains("userPassword: {ARGON2}"), "{exports:?}");
     cluster[1].start();
     assert_eq!(cluster[1].anonymous().bind(&person_dn("ada"), "in clear"), SUCCESS);
+}
+
+#[test]
+fn an_import_that_runs_out_of_room_says_so_and_leaves_nothing() {
+    let node = Node::stopped();
+    node.write_file("in.ldif", &ldif(&[base(), people("p", 1000)].concat()));
+    // Like a quota, this limit cuts a write short although the disk has room.
+    let error = shell(&node, r#"trap '' XFSZ; ulimit -f 1001; "$0" import --config "$1" in.ldif"#).failure();
+    assert!(error.contains("is full; free some space, and run the command again"), "{error}");
+    assert_eq!(files_under(&node.data_dir()), [node.data_dir().join("owner.lock")]);
 }
