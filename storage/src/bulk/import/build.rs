@@ -15,7 +15,7 @@ use crate::{Error, Refusal};
 
 pub(super) struct Builder<'a> {
     pub(super) import: &'a Import<'a>,
-    pub(super) survey: &'a Survey,
+    pub(super) survey: &'a Survey<'a>,
 }
 
 impl Builder<'_> {

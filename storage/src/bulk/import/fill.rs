@@ -10,6 +10,7 @@ use std::path::Path;
 use replication::link::{Change, Holding};
 use replication::{Bucket, Bytes, Digest, Parent};
 
+use super::scratch::{Scratch, ScratchVec};
 use super::sorter::{Key, Members, Merged, Run, Sorter};
 use super::survey::Survey;
 use crate::bulk::error::{BulkError, Result};
@@ -19,7 +20,7 @@ use crate::keys::{self, Id, Mark};
 use crate::layer::{Loader, Table, encode_set};
 use crate::record::row::{self, Stored};
 use crate::record::{Content, derive_links};
-use crate::tree::{Node, PER_ROW, Role, SUFFIX, TOP, encode_nodes};
+use crate::tree::{FIRST_ID, Node, PER_ROW, Role, SUFFIX, TOP, encode_nodes};
 use crate::{Error, Store};
 
 /// For all workers together.
@@ -73,12 +74,12 @@ struct Placed {
 /// One worker's share: all that follows from a record alone.
 pub(super) struct Encoder<'a> {
     catalog: &'a Catalog,
-    survey: &'a Survey,
+    survey: &'a Survey<'a>,
     sets: Sorter,
 }
 
 impl<'a> Encoder<'a> {
-    pub(super) fn new(catalog: &'a Catalog, survey: &'a Survey, folder: &Path) -> Result<Self> {
+    pub(super) fn new(catalog: &'a Catalog, survey: &'a Survey<'a>, folder: &Path) -> Result<Self> {
         Ok(Self { catalog, survey, sets: Sorter::new(folder, SORT_BYTES / pipeline::worker_count()).map_err(disk)? })
     }
 
@@ -136,20 +137,24 @@ fn link(sets: &mut Sorter, id: Id, above: Id, rdn_key: &[u8]) {
 /// Takes the parts in the order of the file.
 pub(super) struct Filler<'a> {
     store: &'a Store,
+    folder: &'a Path,
     loader: Loader<'a>,
     /// The row of nodes that is being filled, and its number.
     nodes: Option<(Id, [(Node, Bytes); PER_ROW])>,
-    child_counts: BTreeMap<Id, u32>,
+    /// By id.
+    child_counts: ScratchVec<'a, u32>,
     buckets: BTreeMap<Bucket, Digest>,
     entries: u64,
     put_off: Vec<Change>,
 }
 
 impl<'a> Filler<'a> {
-    pub(super) fn new(store: &'a Store) -> Result<Self> {
+    pub(super) fn new(store: &'a Store, survey: &Survey<'_>, folder: &'a Path) -> Result<Self> {
         let (loader, nodes) = (store.layer().loader()?, None);
-        let (child_counts, buckets, entries, put_off) = Default::default();
-        Ok(Self { store, loader, nodes, child_counts, buckets, entries, put_off })
+        let (buckets, entries, put_off) = Default::default();
+        let mut child_counts = ScratchVec::new_in(Scratch(folder));
+        child_counts.resize(FIRST_ID as usize + survey.entries() as usize, 0);
+        Ok(Self { store, folder, loader, nodes, child_counts, buckets, entries, put_off })
     }
 
     pub(super) fn take(&mut self, part: Part) -> Result<()> {
@@ -169,7 +174,7 @@ impl<'a> Filler<'a> {
             self.put_nodes()?;
         }
         self.nodes.get_or_insert_with(|| (number, Default::default())).1[id as usize % PER_ROW] = (node, rdn);
-        *self.child_counts.entry(node.above).or_default() += 1;
+        self.child_counts[node.above as usize] += 1;
         self.entries += 1;
         Ok(())
     }
@@ -180,19 +185,20 @@ impl<'a> Filler<'a> {
         self.loader.put(Table::Nodes, &number.to_be_bytes(), &row)
     }
 
-    pub(super) fn finish(mut self, survey: Survey, mut runs: Vec<Run>, folder: &Path) -> Result<()> {
-        let mut sets = Sorter::new(folder, usize::MAX).map_err(disk)?;
-        if self.child_counts.contains_key(&SUFFIX) {
+    pub(super) fn finish(mut self, survey: Survey<'_>, mut runs: Vec<Run>) -> Result<()> {
+        let mut sets = Sorter::new(self.folder, SORT_BYTES).map_err(disk)?;
+        if self.child_counts[SUFFIX as usize] > 0 {
             // Until the suffix entry is in, what its children stand under is glue.
             self.place(SUFFIX, Node { role: Role::Glue, above: TOP, ..Node::default() }, Bytes::default())?;
             link(&mut sets, SUFFIX, TOP, &[]);
             sets.add(Table::Marked, &Mark::Glue.key(), SUFFIX);
         }
         self.put_nodes()?;
-        let Self { store, mut loader, child_counts, buckets, entries, put_off, .. } = self;
-        for (id, count) in child_counts {
+        let Self { store, folder, mut loader, child_counts, buckets, entries, put_off, .. } = self;
+        for (id, count) in (0..Id::MAX).zip(child_counts).filter(|&(_, count)| count > 0) {
             loader.put(Table::ChildCounts, &id.to_be_bytes(), &count.to_be_bytes())?;
             sets.add(Table::Marked, &Mark::HasChildren.key(), id);
+            sets.spill_if_full().map_err(disk)?;
         }
         for (bucket, &sum) in &buckets {
             loader.put(Table::Buckets, &bucket.0.to_be_bytes(), &<[u8; 16]>::from(sum))?;
@@ -202,7 +208,7 @@ impl<'a> Filler<'a> {
             loader.put(Table::Uuids, &keys::uuid(uuid), &id.to_be_bytes())?;
         }
         runs.extend(sets.finish().map_err(disk)?);
-        let sets = Merged::new(runs).map_err(disk)?.map(|set| set.map_err(disk));
+        let sets = Merged::new(runs, Scratch(folder)).map_err(disk)?.map(|set| set.map_err(disk));
         let jobs = pipeline::batches(sets, MEMBERS_PER_JOB, |(_, members)| 8 + members.len());
         pipeline::map(jobs, encode_sets, |rows| Ok(rows.load(&mut loader)?))?;
         loader.commit()?;
@@ -218,13 +224,10 @@ impl<'a> Filler<'a> {
     }
 }
 
-fn encode_sets(sets: Vec<(Key, Members)>) -> Result<Rows> {
+fn encode_sets(sets: Vec<(Key, Members<'_>)>) -> Result<Rows> {
     let (mut rows, mut encoded) = (Rows::default(), Vec::new());
     for (key, mut members) in sets {
-        // They are a few sorted runs, which this sort only has to merge.
-        members.sort();
-        members.dedup();
-        encode_set(&members, &mut encoded)?;
+        encode_set(members.sorted(), &mut encoded)?;
         rows.push(Table::ALL[usize::from(key[0])], &key[1..], &encoded);
     }
     Ok(rows)

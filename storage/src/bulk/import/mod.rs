@@ -8,6 +8,7 @@ mod build;
 mod fault;
 mod fill;
 mod identity;
+mod scratch;
 mod sorter;
 mod survey;
 mod values;
@@ -21,6 +22,7 @@ use schema::ldif;
 use self::build::Builder;
 pub use self::fault::{Cause, Fault};
 use self::fill::{Built, Encoder, Filler, Part};
+use self::scratch::Scratch;
 use self::survey::Survey;
 use super::OnProgress;
 use super::error::{BulkError, Result};
@@ -31,6 +33,7 @@ use crate::{Error, Settings};
 
 /// Of the entries in one job, so that large groups and photos do not pile up in memory.
 const BATCH_BYTES: usize = 256 << 10;
+const MAX_LISTED_ACCOUNTS: usize = 100_000;
 
 pub struct Import<'a> {
     pub settings: &'a Settings,
@@ -64,8 +67,10 @@ pub struct Report {
     pub faults: Vec<Fault>,
     /// Other servers' attributes, each with its number of values.
     pub dropped: BTreeMap<&'static str, u64>,
-    /// The DNs of accounts with a password that no bind can match.
+    /// The DNs of accounts with a password that no bind can match, up to 100,000.
     pub unknown_schemes: Vec<String>,
+    /// How many more there are.
+    pub more_unknown_schemes: u64,
     /// The first line with a text that ends in a space, which is kept although it may be a slip.
     pub first_trailing_space: Option<u64>,
 }
@@ -77,7 +82,8 @@ impl Import<'_> {
             return Err(Error::NotEmpty.into());
         }
         let mut report = Report::default();
-        let survey = Survey::take(self, input, &mut report.faults)?;
+        let folder = &incoming.as_ref().map_or_else(std::env::temp_dir, |incoming| incoming.folder().into());
+        let survey = Survey::take(self, input, Scratch(folder), &mut report.faults)?;
         (report.entries, report.clear_passwords) = (survey.entries(), survey.clear_passwords);
         self.stop_at_fault(&mut report)?;
         if report.entries == 0 && report.faults.is_empty() {
@@ -96,8 +102,8 @@ impl Import<'_> {
             return Ok(report);
         };
 
-        let (store, folder) = (Incoming::store(incoming.base()?, self.settings)?, incoming.folder());
-        let (catalog, mut filler) = (store.snapshot()?.catalog.clone(), Filler::new(&store)?);
+        let store = Incoming::store(incoming.base()?, self.settings)?;
+        let (catalog, mut filler) = (store.snapshot()?.catalog.clone(), Filler::new(&store, &survey, folder)?);
         let encoders = (0..pipeline::worker_count()).map(|_| Encoder::new(&catalog, &survey, folder));
         let workers = encoders.collect::<Result<Vec<_>>>()?.into_iter().map(|mut encoder| {
             move |jobs: Jobs<'_, Vec<ldif::Entry>, _>| {
@@ -117,7 +123,7 @@ impl Import<'_> {
             })
         })?;
         let runs = runs.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
-        filler.finish(survey, runs, folder)?;
+        filler.finish(survey, runs)?;
         incoming.install(store)?;
         Ok(report)
     }
@@ -126,7 +132,7 @@ impl Import<'_> {
     fn reread<T>(
         &self,
         input: &mut (impl Read + Seek + Send),
-        survey: &Survey,
+        survey: &Survey<'_>,
         work: impl FnOnce(&mut (dyn Iterator<Item = Result<Vec<ldif::Entry>>> + Send)) -> Result<T>,
     ) -> Result<T> {
         let mut pass = Pass::start(input, if self.dry_run { "Checking" } else { "Importing" }, self.on_progress)?;
@@ -153,6 +159,8 @@ impl Report {
     fn absorb(&mut self, part: Self) {
         self.faults.extend(part.faults);
         self.unknown_schemes.extend(part.unknown_schemes);
+        self.more_unknown_schemes += self.unknown_schemes.len().saturating_sub(MAX_LISTED_ACCOUNTS) as u64;
+        self.unknown_schemes.truncate(MAX_LISTED_ACCOUNTS);
         self.first_trailing_space = self.first_trailing_space.or(part.first_trailing_space);
         part.dropped.into_iter().for_each(|(name, count)| *self.dropped.entry(name).or_default() += count);
     }

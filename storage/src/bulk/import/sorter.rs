@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::scratch::{Scratch, ScratchVec};
 use crate::keys::Id;
 use crate::layer::Table;
 
@@ -18,10 +19,10 @@ use crate::layer::Table;
 const HEAD_BYTES: usize = 11;
 const LONG: u8 = u8::MAX;
 const BUFFER_BYTES: usize = 32 << 10;
+const MAX_FEW_MEMBERS: usize = if cfg!(test) { 100 } else { 1 << 20 };
 
 /// A table's number and then a key, so that it sorts as the store does.
 pub(super) type Key = SmallVec<[u8; 40]>;
-pub(super) type Members = SmallVec<[Id; 4]>;
 
 pub(super) struct Sorter {
     /// From the top: the head, padded with zeros; its length, or [`LONG`]; the id, or a place in `tails`. Numbers sort
@@ -147,32 +148,79 @@ impl Run {
     }
 }
 
-/// Each key once. Its members are in no order, and may repeat.
-pub(super) struct Merged {
+/// In no order, and they may repeat.
+pub(super) enum Members<'a> {
+    Few(SmallVec<[Id; 4]>),
+    /// A set can hold every entry.
+    Many(Box<ScratchVec<'a, Id>>),
+}
+
+impl<'a> Members<'a> {
+    pub(super) fn len(&self) -> usize {
+        match self {
+            Self::Few(ids) => ids.len(),
+            Self::Many(ids) => ids.len(),
+        }
+    }
+
+    /// In order, and each once.
+    pub(super) fn sorted(&mut self) -> &[Id] {
+        match self {
+            Self::Few(ids) => {
+                // They are a few sorted runs, which this sort only has to merge, but on the heap.
+                ids.sort();
+                ids.dedup();
+                ids
+            }
+            Self::Many(ids) => {
+                ids.sort_unstable();
+                ids.dedup();
+                ids
+            }
+        }
+    }
+
+    fn read(&mut self, run: &mut Run, count: usize, scratch: Scratch<'a>) -> io::Result<()> {
+        match self {
+            Self::Few(ids) if ids.len() + count > MAX_FEW_MEMBERS => {
+                let mut many = ScratchVec::new_in(scratch);
+                many.extend_from_slice(ids);
+                *self = Self::Many(Box::new(many));
+                self.read(run, count, scratch)
+            }
+            Self::Few(ids) => {
+                ids.reserve(count);
+                (0..count).try_for_each(|_| run.read_number().map(|id| ids.push(id)))
+            }
+            Self::Many(ids) => (0..count).try_for_each(|_| run.read_number().map(|id| ids.push(id))),
+        }
+    }
+}
+
+/// Each key once.
+pub(super) struct Merged<'a> {
+    scratch: Scratch<'a>,
     runs: Vec<Run>,
     /// Each run's next key, the run's place, and the size of the set there.
     next: BinaryHeap<Reverse<(Key, usize, u32)>>,
 }
 
-impl Merged {
-    pub(super) fn new(mut runs: Vec<Run>) -> io::Result<Self> {
+impl<'a> Merged<'a> {
+    pub(super) fn new(mut runs: Vec<Run>, scratch: Scratch<'a>) -> io::Result<Self> {
         let mut next = BinaryHeap::new();
         for (at, run) in runs.iter_mut().enumerate() {
             let mut key = Key::new();
             next.extend(run.read_key(&mut key)?.map(|size| Reverse((key, at, size))));
         }
-        Ok(Self { runs, next })
+        Ok(Self { scratch, runs, next })
     }
 
-    fn take_members(&mut self, wanted: &Key) -> io::Result<Members> {
-        let mut members = Members::new();
+    fn take_members(&mut self, wanted: &Key) -> io::Result<Members<'a>> {
+        let mut members = Members::Few(SmallVec::new());
         while let Some(mut first) = self.next.peek_mut().filter(|first| first.0.0 == *wanted) {
             let Reverse((key, at, size)) = &mut *first;
             let run = &mut self.runs[*at];
-            members.reserve(*size as usize);
-            for _ in 0..*size {
-                members.push(run.read_number()?);
-            }
+            members.read(run, *size as usize, self.scratch)?;
             match run.read_key(key)? {
                 Some(next_size) => *size = next_size,
                 None => drop(PeekMut::pop(first)),
@@ -182,8 +230,8 @@ impl Merged {
     }
 }
 
-impl Iterator for Merged {
-    type Item = io::Result<(Key, Members)>;
+impl<'a> Iterator for Merged<'a> {
+    type Item = io::Result<(Key, Members<'a>)>;
 
     fn next(&mut self) -> Option<Self::Item> {
         let key = Key::from_slice(&self.next.peek()?.0.0);
@@ -211,7 +259,9 @@ mod tests {
             sorter.add(table, &key, id);
             sorter.spill_if_full().unwrap();
         }
-        let merged = Merged::new(sorters.into_iter().flat_map(|sorter| sorter.finish().unwrap()).collect()).unwrap();
-        assert!(merged.map(Result::unwrap).map(|(key, ids)| (key.to_vec(), ids.into_iter().collect())).eq(model));
+        let runs = sorters.into_iter().flat_map(|sorter| sorter.finish().unwrap()).collect();
+        let merged = Merged::new(runs, Scratch(folder.path())).unwrap().map(Result::unwrap);
+        let model = model.into_iter().map(|(key, ids)| (key, Vec::from_iter(ids)));
+        assert!(merged.map(|(key, mut ids)| (key.to_vec(), ids.sorted().to_vec())).eq(model));
     }
 }

@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use super::fault::{Cause, Fault};
 use super::identity::{Identity, values_of};
+use super::scratch::{Scratch, ScratchVec};
 use super::{BATCH_BYTES, Import, Password};
 use crate::Error;
 use crate::bulk::error::Result;
@@ -18,15 +19,14 @@ use crate::bulk::pipeline;
 use crate::keys::Id;
 use crate::tree::FIRST_ID;
 
-#[derive(Default)]
-pub(super) struct Survey {
+pub(super) struct Survey<'a> {
     pub(super) file_hash: u64,
     pub(super) stamp: Csn,
     pub(super) clear_passwords: u64,
     /// In the order of the file, which is that of the ids.
-    places: Vec<Place>,
-    by_dn: HashTable<u32>,
-    by_uuid: HashTable<u32>,
+    places: ScratchVec<'a, Place>,
+    by_dn: HashTable<u32, Scratch<'a>>,
+    by_uuid: HashTable<u32, Scratch<'a>>,
 }
 
 /// Forty bytes an entry, however long its DN.
@@ -39,7 +39,7 @@ pub(super) struct Place {
 
 type DnHash = (u64, u64);
 
-/// The parents that entries need, each with the first line that does and its text.
+/// The parents that entries need and that have not come yet, each with the first line that does and its text.
 type Needed = HashMap<DnHash, (u64, Box<str>)>;
 
 /// What a worker finds in some entries.
@@ -52,15 +52,21 @@ struct Findings {
     faults: Vec<Fault>,
 }
 
-impl Survey {
+impl<'a> Survey<'a> {
+    fn new(scratch: Scratch<'a>) -> Self {
+        let (by_dn, by_uuid) = (HashTable::new_in(scratch), HashTable::new_in(scratch));
+        Self { file_hash: 0, stamp: Csn::ZERO, clear_passwords: 0, places: ScratchVec::new_in(scratch), by_dn, by_uuid }
+    }
+
     /// Adds to `faults`. Unless this is a dry run, it stops at the first entry that it cannot read.
     pub(super) fn take(
         import: &Import<'_>,
         input: &mut (impl Read + Seek + Send),
+        scratch: Scratch<'a>,
         faults: &mut Vec<Fault>,
     ) -> Result<Self> {
         let mut pass = Pass::start(input, "Reading", import.on_progress)?;
-        let (mut survey, mut parents, mut highest) = (Self::default(), Needed::default(), Csn::ZERO);
+        let (mut survey, mut parents, mut highest) = (Self::new(scratch), Needed::default(), Csn::ZERO);
         let weigh =
             |entry: &std::result::Result<ldif::Entry, _>| entry.as_ref().map_or(1 << 10, ldif::Entry::size_bytes);
         let batches = pipeline::batches(ldif::Reader::new(&mut pass).map(Ok), BATCH_BYTES, weigh);
@@ -72,7 +78,14 @@ impl Survey {
                     return Err(found.faults.swap_remove(0).into());
                 }
                 faults.append(&mut found.faults);
-                found.places.into_iter().try_for_each(|place| survey.add(place, faults))?;
+                for place in found.places {
+                    parents.remove(&place.dn);
+                    survey.add(place, faults)?;
+                }
+                if !import.dry_run {
+                    // Only the first is reported, and a file can hold every entry twice.
+                    faults.truncate(1);
+                }
                 for (dn, needed) in found.parents.into_iter().filter(|&(dn, _)| survey.find_hash(dn).is_none()) {
                     parents.entry(dn).or_insert(needed);
                 }
@@ -83,8 +96,7 @@ impl Survey {
         )?;
         survey.file_hash = pass.get_ref().hash();
         survey.stamp = Csn::import(highest.unix_micros(), survey.file_hash);
-        let missing = parents.into_iter().filter(|(dn, _)| survey.find_hash(*dn).is_none());
-        faults.extend(missing.map(|(_, (line, text))| Fault::at(line, Cause::MissingParent(text.into()))));
+        faults.extend(parents.into_values().map(|(line, text)| Fault::at(line, Cause::MissingParent(text.into()))));
         Ok(survey)
     }
 
@@ -127,8 +139,8 @@ impl Survey {
     /// In the order of the store's keys.
     pub(super) fn into_ids(self) -> impl Iterator<Item = (Uuid, Id)> {
         drop((self.by_dn, self.by_uuid));
-        let ids = self.places.into_iter().zip(FIRST_ID..).map(|(place, id)| (Bucket::of(place.uuid), place.uuid, id));
-        let mut ids: Vec<_> = ids.collect();
+        let mut ids = ScratchVec::with_capacity_in(self.places.len(), *self.places.allocator());
+        ids.extend(self.places.into_iter().zip(FIRST_ID..).map(|(place, id)| (Bucket::of(place.uuid), place.uuid, id)));
         ids.sort_unstable();
         ids.into_iter().map(|(_, uuid, id)| (uuid, id))
     }
