@@ -54,10 +54,10 @@ impl Transaction<'_> {
     pub fn undelete(&self, uuid: Uuid, new_rdn: Option<&Dn>, options: Options<'_>) -> Result<()> {
         let id = self.known(uuid)?;
         let Record { head, mut attributes } = self.whole(id)?.record;
-        let Some((deleted, ..)) = head.deletion() else {
+        if head.deletion().is_none() {
             return Err(Refusal::Unwilling("this entry is not deleted, so there is nothing to bring back").into());
-        };
-        if attributes.is_empty() || head.purged.as_ref().is_some_and(|purged| purged.value >= deleted) {
+        }
+        if attributes.is_empty() || is_purged(&head) {
             return Err(Refusal::Unwilling("this entry has been purged, and its data is gone; add it again").into());
         }
         let dn = self.parsed_dn_of(id)?;
@@ -121,4 +121,9 @@ impl Transaction<'_> {
         due.iter().try_for_each(|&id| self.purge_record(id))?;
         Ok(due.len())
     }
+}
+
+/// Whether the record is deleted, and a purge has erased what it held then.
+pub(crate) fn is_purged(head: &Head) -> bool {
+    head.deletion().is_some_and(|(deleted, ..)| head.purged.as_ref().is_some_and(|purged| purged.value >= deleted))
 }

@@ -7,6 +7,7 @@ mod resolve;
 mod verify;
 
 pub use bin::Deleted;
+pub(crate) use bin::is_purged;
 pub use conflict::{Act, Conflict, ConflictKind, Write};
 pub use duplicate::Duplicate;
 pub use resolve::Resolution;

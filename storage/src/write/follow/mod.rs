@@ -15,6 +15,7 @@ use schema::Dn;
 use self::copy::{LastCopy, Progress};
 use self::values::Content;
 use crate::record::row::Stored;
+use crate::upkeep::is_purged;
 use crate::{Error, Result, Transaction};
 
 /// Attribute descriptions with their values, as a server sent them.
@@ -164,8 +165,4 @@ impl Transaction<'_> {
         let dn = self.dn_of_uuid(uuid)?.and_then(|dn| self.schema().parse_dn(dn.as_bytes()).ok());
         dn.map_or(Ok(()), |dn| self.bind_literals(&dn, below, csn))
     }
-}
-
-fn is_purged(head: &Head) -> bool {
-    head.deletion().is_some_and(|(deleted, ..)| head.purged.as_ref().is_some_and(|purged| purged.value >= deleted))
 }
