@@ -20,6 +20,7 @@ mod demo;
 mod discovery;
 mod fairness;
 mod fixed_limits;
+mod formats;
 mod growth;
 mod harness;
 mod in_flight;
