@@ -3,7 +3,7 @@
 //!
 //! | table | key | holds |
 //! | --- | --- | --- |
-//! | `Meta` | a word | the totals, the suffix, the list of indexes |
+//! | `Meta` | a word | the totals, the suffix, the list of indexes, the log's position, a follower's state |
 //! | `Records` | id | a record's row |
 //! | `Uuids` | [`uuid`] | its id |
 //! | `Values` | [`value`] | one fact of a large attribute |
@@ -89,9 +89,11 @@ pub(crate) fn children(id: Id) -> Bytes {
     Bytes::concat(&[b"c", &id.to_be_bytes()])
 }
 
+pub(crate) const ALL_MEMBERS: &[u8] = b"m";
+
 /// The entries that a live record's attribute follows.
 pub(crate) fn members(group: Id, name: &Name) -> Bytes {
-    Bytes::concat(&[b"m", &group.to_be_bytes(), &name.to_ascii_lowercase()])
+    Bytes::concat(&[ALL_MEMBERS, &group.to_be_bytes(), &name.to_ascii_lowercase()])
 }
 
 /// The live records whose attribute follows `target`. Without a name, the prefix for all attributes.

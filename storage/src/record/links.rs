@@ -11,6 +11,9 @@ use crate::layer::Table;
 use crate::{Result, Snapshot, Transaction};
 
 const SUSPECTS_PER_TURN: usize = 256;
+const MANY_TARGETS: u64 = 64;
+/// Reading this many ids of a set costs about as much as looking one set up.
+const IDS_PER_LOOKUP: u64 = 64;
 
 /// What the loaded values of one attribute contribute.
 #[derive(Default)]
@@ -52,6 +55,11 @@ impl Snapshot<'_> {
 
     /// The live records that follow any of these.
     pub(crate) fn followers(&self, targets: &RoaringBitmap) -> Result<RoaringBitmap> {
+        if targets.len() >= MANY_TARGETS
+            && let Some(groups) = self.followers_among_all(targets)?
+        {
+            return Ok(groups);
+        }
         let mut groups = RoaringBitmap::new();
         for target in targets {
             for set in self.rows.sets(Table::Links, &keys::groups(target, None), &[])? {
@@ -59,6 +67,20 @@ impl Snapshot<'_> {
             }
         }
         Ok(groups)
+    }
+
+    /// The same by a look at every group. Gives up once it has read as much as asking each target would.
+    fn followers_among_all(&self, targets: &RoaringBitmap) -> Result<Option<RoaringBitmap>> {
+        let (mut groups, mut allowance) = (RoaringBitmap::new(), targets.len());
+        for set in self.rows.sets(Table::Links, keys::ALL_MEMBERS, &[])? {
+            let (key, members) = set?;
+            let Some(left) = allowance.checked_sub(1 + members.estimate() / IDS_PER_LOOKUP) else { return Ok(None) };
+            allowance = left;
+            if !members.load()?.is_disjoint(targets) {
+                groups.insert(keys::id_at(&key, keys::ALL_MEMBERS.len())?);
+            }
+        }
+        Ok(Some(groups))
     }
 }
 
@@ -142,5 +164,38 @@ impl Transaction<'_> {
         row::patch(&mut bytes, modified_unix_seconds, suspect);
         self.out.put(Table::Records, &id.to_be_bytes(), &bytes);
         self.mark(Mark::Suspect, id, suspect);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use replication::ServerId;
+    use schema::Schema;
+
+    use super::*;
+    use crate::{Settings, Store};
+
+    #[test]
+    fn the_same_groups_are_found_from_either_end() {
+        let schema = Arc::new(Schema::builtin());
+        let store = Store::in_memory(Settings::new(ServerId(1), schema.parse_dn(b"dc=x").unwrap(), schema)).unwrap();
+        let (name, members) = (Name::new(b"member"), |group: Id| group * 10..group * 10 + 15);
+        let link_all = |txn: &Transaction<'_>| {
+            for (group, member) in (0..100).flat_map(|group| members(group).map(move |member| (group, member))) {
+                txn.out.mark(Table::Links, &keys::members(group, &name), member, true);
+                txn.out.mark(Table::Links, &keys::groups(member, Some(&name)), group, true);
+            }
+            Ok(())
+        };
+        store.write_now(1, link_all).unwrap();
+        let snapshot = store.snapshot().unwrap();
+        for (targets, by_groups) in [(203..210, false), (203..283, false), (203..603, true)] {
+            let targets = RoaringBitmap::from_iter(targets);
+            let expected = (0..100).filter(|&group| members(group).any(|member| targets.contains(member))).collect();
+            assert_eq!(snapshot.followers(&targets).unwrap(), expected);
+            assert_eq!(snapshot.followers_among_all(&targets).unwrap(), by_groups.then_some(expected));
+        }
     }
 }
