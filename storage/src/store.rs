@@ -94,7 +94,7 @@ impl Store {
         Ok(store)
     }
 
-    pub(crate) fn start_housekeeper(&mut self) -> Result<()> {
+    fn start_housekeeper(&mut self) -> Result<()> {
         let shared = self.shared.clone();
         self.housekeeper = Some(thread::Builder::new().name("store".into()).spawn(move || shared.keep_house())?);
         Ok(())

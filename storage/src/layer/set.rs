@@ -92,7 +92,7 @@ fn decode(bytes: &[u8]) -> Result<RoaringBitmap> {
 
 fn apply(ids: &mut RoaringBitmap, history: &Visible) {
     let added = |(_, op): &(u64, Op<_>)| if let Op::Mark(id, true) = *op { Some(id) } else { None };
-    // A run of new members goes in several times as fast as each by itself.
+    // `extend` finds a container once for a run of ids.
     for run in history.chunk_by(|one, next| added(one).is_some() && added(next).is_some()) {
         match run[0].1 {
             Op::Mark(_, true) => ids.extend(run.iter().filter_map(added)),

@@ -22,6 +22,10 @@ const FIRST_ROWS: usize = 16;
 /// The attributes that make an entry a `memberOf` another.
 pub(super) const MEMBER_ATTRIBUTES: [&[u8]; 2] = [b"member", b"uniqueMember"];
 
+pub(crate) fn is_membership(name: &Name) -> bool {
+    MEMBER_ATTRIBUTES.iter().any(|member| name.eq_ignore_ascii_case(member))
+}
+
 /// A value that came in two parts, in a buffer that serves for many.
 pub(crate) fn join<'b>(buffer: &'b mut Vec<u8>, parts: [&[u8]; 2]) -> &'b [u8] {
     buffer.clear();
@@ -201,9 +205,7 @@ impl Snapshot<'_> {
     fn members(&self, group: Id, screen: Option<&dyn Screen>) -> Result<RoaringBitmap> {
         let mut members = RoaringBitmap::new();
         let large = self.row(group)?.map(|row| row.large()).transpose()?.unwrap_or_default();
-        for large in
-            large.iter().filter(|large| MEMBER_ATTRIBUTES.iter().any(|name| large.name.eq_ignore_ascii_case(name)))
-        {
+        for large in large.iter().filter(|large| is_membership(&large.name)) {
             if !self.passes(screen, group, Some(&large.name))? {
                 continue;
             }

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use replication::ValueKey;
 use schema::{Filter, Item, Test, Truth};
 
-use super::{Entry, Readable};
+use super::{Entry, Readable, join};
 use crate::index::is_own;
 use crate::record::row::Large;
 use crate::{Derived, Result};
@@ -78,7 +78,8 @@ impl Entry<'_> {
                 items.iter().try_fold(false, |found, item| Ok(found || self.large_satisfies(item, large)?))
             }
             _ => {
-                let test = |parts: [&[u8]; 2]| self.test_value(item, &parts.concat());
+                let mut value = Vec::new();
+                let test = |parts: [&[u8]; 2]| self.test_value(item, join(&mut value, parts));
                 Ok(snapshot.visit_large(self.id, large, &mut snapshot.nodes(), test)?.is_break())
             }
         }

@@ -17,7 +17,7 @@ use cache::Cache;
 pub use derived::{Derived, SUBSCHEMA_DN};
 pub use entry::Entry;
 pub(crate) use entry::{classes, derived_uuid};
-pub(crate) use groups::join;
+pub(crate) use groups::{is_membership, join};
 use replication::link::Holding;
 use schema::Schema;
 pub use screen::Screen;

@@ -6,7 +6,7 @@ use replication::Name;
 use roaring::RoaringBitmap;
 use schema::{AttributeType, Dn, Filter};
 
-use super::groups::MEMBER_ATTRIBUTES;
+use super::groups::{MEMBER_ATTRIBUTES, join};
 use super::{Derived, Entry, Everything, Readable, Snapshot};
 use crate::Result;
 use crate::keys::Id;
@@ -37,9 +37,8 @@ impl Entry<'_> {
         let snapshot = self.snapshot;
         match (derived, readable.screen()) {
             (Derived::MemberOf, screen @ Some(_)) if !self.is_glue() => {
-                snapshot.visit_dns(&snapshot.groups_of(self, screen)?, &mut snapshot.nodes(), |parts| {
-                    visit(&parts.concat())
-                })
+                let (groups, mut dn) = (snapshot.groups_of(self, screen)?, Vec::new());
+                snapshot.visit_dns(&groups, &mut snapshot.nodes(), |parts| visit(join(&mut dn, parts)))
             }
             (Derived::HasSubordinates, screen @ Some(_)) => {
                 for child in snapshot.children(&self.group()?)? {

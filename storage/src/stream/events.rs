@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{End, Position, Row, key};
 use crate::keys::Id;
 use crate::layer::Table;
+use crate::read::is_membership;
 use crate::record::row::Stored;
 use crate::tree::{Node, Role};
 use crate::{Result, Totals, Transaction};
@@ -43,11 +44,6 @@ impl Events {
         let is_bulk = now_unix_micros == 0 || matches!(totals.summary.holding, Holding::Copying { .. });
         if is_bulk { Self::Unwanted } else { Self::Kept(Vec::new()) }
     }
-}
-
-/// Whether the attribute makes its entries a `memberOf` the record.
-pub(super) fn is_membership(name: &Name) -> bool {
-    name.eq_ignore_ascii_case(b"member") || name.eq_ignore_ascii_case(b"uniqueMember")
 }
 
 impl Transaction<'_> {

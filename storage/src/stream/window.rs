@@ -2,10 +2,10 @@
 
 use replication::KeyKind;
 
-use super::events::is_membership;
 use super::{Event, Ids, Position};
 use crate::keys::{self, Id, Mark};
 use crate::layer::Table;
+use crate::read::is_membership;
 use crate::{Result, Snapshot};
 
 /// Whole only once it has been [widened](Window::widen). It may name too many records, and never too few.
