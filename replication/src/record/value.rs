@@ -117,6 +117,22 @@ impl Name {
         self.split(|&byte| byte == b';').next().unwrap_or_default()
     }
 
+    /// Whether the description is of this attribute's type, with any options.
+    #[inline]
+    pub fn is_akin(&self, description: &[u8]) -> bool {
+        let base = self.base();
+        description.split_at_checked(base.len()).is_some_and(|(start, options)| {
+            options.first().is_none_or(|&byte| byte == b';') && start.eq_ignore_ascii_case(base)
+        })
+    }
+
+    /// The order of names: by length first, which settles most comparisons at once.
+    #[inline]
+    pub fn order(one: &[u8], other: &[u8]) -> Ordering {
+        let folded = || one.iter().map(u8::to_ascii_lowercase).cmp(other.iter().map(u8::to_ascii_lowercase));
+        one.len().cmp(&other.len()).then_with(folded)
+    }
+
     pub fn to_ascii_lowercase(&self) -> Bytes {
         self.0.to_ascii_lowercase()
     }
@@ -139,9 +155,7 @@ impl Deref for Name {
 
 impl Ord for Name {
     fn cmp(&self, other: &Self) -> Ordering {
-        // Length first, which settles most comparisons at once.
-        let folded = || self.iter().map(u8::to_ascii_lowercase).cmp(other.iter().map(u8::to_ascii_lowercase));
-        self.len().cmp(&other.len()).then_with(folded)
+        Self::order(self, other)
     }
 }
 

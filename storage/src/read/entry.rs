@@ -8,11 +8,11 @@ use replication::{Attribute, Bytes, Fact, Head, Name, Record, Uuid, ValueKey};
 use schema::{Description, Dn, Violation};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::Snapshot;
+use super::{Snapshot, join};
 use crate::keys::Id;
 use crate::layer::Slice;
 use crate::record::ber;
-use crate::record::row::{Row, Stored};
+use crate::record::row::{Large, Row, Stored};
 use crate::tree::{Group, Node, Path, Role, SUFFIX};
 use crate::write::rdn_fact;
 use crate::{Derived, Error, Refusal, Result};
@@ -111,14 +111,21 @@ impl Snapshot<'_> {
 
     /// How a live record breaks the schema, going by the values that it shows.
     pub(crate) fn violations(&self, id: Id, row: &Row<'_>) -> Result<Vec<Violation>> {
-        let large = row.large()?;
-        let enough = |name| if self.schema().attribute(name).is_some_and(|kind| kind.single_value) { 2 } else { 1 };
-        let counted = large
-            .iter()
-            .map(|large| Ok((&*large.name, self.count_shown(id, large, enough(large.name.base()))?)))
-            .collect::<Result<Vec<_>>>()?;
+        Ok(self.violations_given(row, &self.count_large(id, row)?))
+    }
+
+    /// How many values each large attribute shows, as far as the schema cares.
+    pub(crate) fn count_large(&self, id: Id, row: &Row<'_>) -> Result<Vec<(Name, usize)>> {
+        let count = |large: Large| {
+            let single = self.schema().attribute(large.name.base()).is_some_and(|kind| kind.single_value);
+            self.count_shown(id, &large, if single { 2 } else { 1 }).map(|count| (large.name, count))
+        };
+        row.large()?.into_iter().map(count).collect()
+    }
+
+    pub(crate) fn violations_given(&self, row: &Row<'_>, large: &[(Name, usize)]) -> Vec<Violation> {
         let inline = row.attributes().map(|attribute| (attribute.description, attribute.values().count()));
-        Ok(self.schema().check_entry(classes(row), inline.chain(counted.into_iter().filter(|&(_, count)| count > 0))))
+        self.schema().check_entry(classes(row), inline.chain(large.iter().map(|(name, count)| (&**name, *count))))
     }
 }
 
@@ -214,9 +221,8 @@ impl Entry<'_> {
         let mut flow = values.try_for_each(&mut *visit);
         for large in self.row.large()?.iter().filter(|large| wanted(&large.name)) {
             if flow.is_continue() {
-                flow = self
-                    .snapshot
-                    .visit_large(self.id, large, &mut self.snapshot.nodes(), |parts| visit(&Bytes::concat(&parts)))?;
+                let (mut nodes, mut value) = (self.snapshot.nodes(), Vec::new());
+                flow = self.snapshot.visit_large(self.id, large, &mut nodes, |parts| visit(join(&mut value, parts)))?;
             }
         }
         Ok(flow)

@@ -1,12 +1,12 @@
 //! The one way in which a record changes: facts are merged, and all that is derived follows from the difference.
 
 use replication::link::Holding;
-use replication::{Attribute, Bucket, Csn, Digest, Name, Parent, Record, Uuid, Values};
+use replication::{Attribute, Bucket, Csn, Digest, Head, Name, Parent, Record, Uuid, Values};
 use schema::Violation;
 use smallvec::SmallVec;
 
 use super::large::{add_values, outgrows_row};
-use super::row::{self, Large, Row, Stored};
+use super::row::{self, Large, Row, Stored, Untouched};
 use crate::keys::{self, Id, Mark};
 use crate::layer::{Slice, Table};
 use crate::stream::Event;
@@ -20,6 +20,22 @@ pub(crate) struct Applied {
     pub(crate) violations: Vec<Violation>,
 }
 
+/// The record that a change is for.
+pub(crate) struct Target<'r> {
+    uuid: Uuid,
+    id: Id,
+    /// No other record has named it yet.
+    unnamed: bool,
+    row: Option<&'r Row<'r>>,
+}
+
+impl<'r> Target<'r> {
+    /// `row` must be the record's current one.
+    pub(crate) fn at(id: Id, row: &'r Row<'r>) -> Self {
+        Self { uuid: row.uuid(), id, unnamed: false, row: Some(row) }
+    }
+}
+
 impl Transaction<'_> {
     /// Merges `change` into the record. An import and a first copy give the `modifyTimestamp` to keep.
     pub(crate) fn apply(&self, uuid: Uuid, change: Record, source_modified: Option<i64>) -> Result<Applied> {
@@ -29,7 +45,21 @@ impl Transaction<'_> {
         }
         let (id, unnamed) = self.id_for(uuid)?;
         let old_row = if unnamed { None } else { self.row(id)? };
-        let mut old = old_row.as_ref().map_or_else(|| Ok(Stored { uuid, ..Stored::default() }), Row::decode)?;
+        self.apply_to(Target { uuid, id, unnamed, row: old_row.as_ref() }, change, source_modified)
+    }
+
+    /// The same for a record that has been looked up.
+    pub(crate) fn apply_to(&self, target: Target<'_>, change: Record, source_modified: Option<i64>) -> Result<Applied> {
+        let Target { uuid, id, unnamed, row: old_row } = target;
+        let affected = |head: &Head, description: &[u8]| {
+            affects_all(head, &change.head)
+                || change.head.rdn.is_some()
+                || change.attributes.keys().any(|name| name.is_akin(description))
+        };
+        let (mut old, untouched) = match old_row {
+            Some(row) => row.decode_only(affected)?,
+            None => (Stored { uuid, ..Stored::default() }, Untouched::default()),
+        };
         let whole = self.load_affected(id, &mut old, &change)?;
 
         let clock = change.csns().fold(self.totals.borrow().clock, Csn::observe);
@@ -47,12 +77,12 @@ impl Transaction<'_> {
         self.forget_cached();
         self.add_to_digests(uuid, difference)?;
         self.store_large(id, &old, &mut new, &whole);
-        let new_csns = self.update_change_index(id, &old, &new)?;
+        let new_csns = self.update_change_index(id, &old, &new, &untouched)?;
         self.update_indexes(id, &old, &new);
         self.update_links(id, &old, &new)?;
         self.update_bin(id, &old.record, &new.record)?;
 
-        let mut bytes = new.encode(self.schema());
+        let mut bytes = new.encode_with(self.schema(), &untouched);
         let live = new.record.head.is_live();
         let violations = if live { self.violations(id, &Row::new(Slice::Mapped(&bytes))?)? } else { Vec::new() };
         let suspect = !violations.is_empty() || is_contested(&new.record);
@@ -71,8 +101,7 @@ impl Transaction<'_> {
     /// Loads what the merge and the indexes need of the large attributes. Returns those that it loaded whole.
     fn load_affected(&self, id: Id, old: &mut Stored, change: &Record) -> Result<Vec<Name>> {
         let (head, mut whole) = (&old.record.head, Vec::new());
-        let changes_all = change.head.created.is_some() || change.head.life.is_some() || change.head.purged.is_some();
-        let everything = changes_all || !head.is_live();
+        let everything = affects_all(head, &change.head);
         let mut loaded = Vec::new();
         for Large { name, .. } in &old.large {
             let changed = change.attributes.get(name);
@@ -99,7 +128,7 @@ impl Transaction<'_> {
     /// Whether `change` may take away an index term that an unloaded value of this large attribute also has.
     fn shares_terms(&self, name: &Name, old: &Stored, change: &Record) -> bool {
         let Some(indexed) = self.catalog.indexed(name.base()) else { return false };
-        let related = |other: &Name| other.base().eq_ignore_ascii_case(name.base());
+        let related = |other: &Name| name.is_akin(other);
         let removes = |attribute: &Attribute| {
             attribute.cleared.is_some() || attribute.values.present().count() < attribute.values.len()
         };
@@ -133,9 +162,15 @@ impl Transaction<'_> {
     }
 
     /// Keeps a row for each CSN that the record still has a fact of. Returns the CSNs of the new facts.
-    fn update_change_index(&self, id: Id, old: &Stored, new: &Stored) -> Result<SmallVec<[Csn; 2]>> {
+    fn update_change_index(
+        &self,
+        id: Id,
+        old: &Stored,
+        new: &Stored,
+        untouched: &Untouched<'_>,
+    ) -> Result<SmallVec<[Csn; 2]>> {
         let [before, after] = [old, new].map(|stored| {
-            let mut csns = SmallVec::<[Csn; 8]>::new();
+            let mut csns = untouched.csns.clone();
             stored.record.csns().for_each(|csn| csns.extend((csns.last() != Some(&csn)).then_some(csn)));
             csns.sort_unstable();
             csns.dedup();
@@ -176,6 +211,11 @@ impl Transaction<'_> {
         }
         Ok(())
     }
+}
+
+/// Whether the change may void any fact of the record, or alter what any of them contributes.
+fn affects_all(head: &Head, change: &Head) -> bool {
+    change.created.is_some() || change.life.is_some() || change.purged.is_some() || !head.is_live()
 }
 
 /// A deleted record is in the bin for as long as it has data to erase. Returns the CSN of its delete.

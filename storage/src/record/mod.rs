@@ -3,10 +3,11 @@
 mod apply;
 pub mod ber;
 mod derive;
+mod facts;
 pub(crate) mod large;
 mod links;
 pub(crate) mod row;
 
-pub(crate) use apply::{Applied, binned_by, is_contested, unseen_writes};
+pub(crate) use apply::{Applied, Target, binned_by, is_contested, unseen_writes};
 pub(crate) use derive::{Content, Sink, derive_links};
 use links::Links;

@@ -6,14 +6,15 @@
 //! | plain | the user attributes that are no secret, in BER: what `*` returns, as one block |
 //! | guarded | secrets and stored operational attributes, in BER |
 //! | large | the list of attributes whose values have rows of their own |
-//! | facts | the head, then for each attribute and value a byte of flags and whatever the BER does not give |
+//! | [facts](super::facts) | whatever the BER does not give |
 
-use replication::{Attribute, Bytes, Csn, Digest, Fact, Head, Name, Record, Uuid, ValueKey};
+use replication::{Attribute, Bytes, Csn, Digest, Head, Name, Record, Uuid, ValueKey};
 use schema::Schema;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::ber;
+use super::facts::{FactReader, FactWriter, Place};
 use crate::error::damaged;
 use crate::layer::Slice;
 use crate::{Error, Result};
@@ -23,19 +24,7 @@ const MODIFIED_AT: usize = 32;
 const SUSPECT_AT: usize = 40;
 const LENGTHS_AT: usize = 41;
 const HEADER_BYTES: usize = 53;
-
-// Flags of an attribute.
-const IN_PLAIN: u8 = 1;
-const IN_GUARDED: u8 = 2;
-const CLEARED: u8 = 4;
-/// The number of value facts goes in the remaining bits, unless it is this many or more.
-const MANY: usize = 31;
-
-// Flags of a fact.
-const PRESENT: u8 = 1;
-const NEW_CSN: u8 = 2;
-const KEY_IS_VALUE: u8 = 4;
-const KEY_IS_LOWER_CASE: u8 = 8;
+const USUAL_ATTRIBUTES: usize = 20;
 
 pub(crate) fn is_operational(schema: &Schema, description: &[u8]) -> bool {
     let base = description.split(|&byte| byte == b';').next().unwrap_or_default();
@@ -61,19 +50,38 @@ pub(crate) struct Large {
     pub(crate) from_rdn: Vec<Bytes>,
 }
 
+/// The attributes of a row that were not decoded, so that a write costs little more than what it changes.
+#[derive(Default)]
+pub(crate) struct Untouched<'r> {
+    attributes: Vec<Encoded<'r>>,
+    /// Those of their facts, with some repeats.
+    pub(crate) csns: SmallVec<[Csn; 8]>,
+}
+
+struct Encoded<'r> {
+    name: &'r [u8],
+    place: Place,
+    shown: &'r [u8],
+    facts: &'r [u8],
+}
+
 impl Stored {
     pub(crate) fn is_large(&self, name: &Name) -> bool {
         self.large.iter().any(|large| large.name == *name)
     }
 
     pub(crate) fn encode(&self, schema: &Schema) -> Vec<u8> {
+        self.encode_with(schema, &Untouched::default())
+    }
+
+    /// The record must have the creation and the RDN of the row that `untouched` came from.
+    pub(crate) fn encode_with(&self, schema: &Schema, untouched: &Untouched<'_>) -> Vec<u8> {
         let mut row = Vec::with_capacity(1536);
         row.extend_from_slice(self.uuid.as_bytes());
         row.extend(<[u8; 16]>::from(self.digest));
         row.extend(self.modified_unix_seconds.to_le_bytes());
         row.resize(HEADER_BYTES, 0);
-        let (mut guarded, mut facts) = (Vec::new(), FactWriter { bytes: Vec::with_capacity(512), csn: Csn::ZERO });
-        facts.head(&self.record.head);
+        let (mut guarded, mut facts) = (Vec::new(), FactWriter::new(&self.record.head));
 
         let rdn_values = self.record.head.rdn.as_ref().map_or(&[][..], |rdn| &rdn.value.values);
         let nothing = Attribute::default();
@@ -81,23 +89,28 @@ impl Stored {
             !self.record.attributes.contains_key(&value.name)
                 && rdn_values[..*at].iter().all(|other| other.name != value.name)
         });
-        for (name, attribute) in
-            self.record.attributes.iter().chain(only_in_rdn.map(|(_, value)| (&value.name, &nothing)))
-        {
+        let mut written = self.record.attributes.iter().peekable();
+        let mut only_in_rdn = only_in_rdn.map(|(_, value)| (&value.name, &nothing));
+        let mut untouched = untouched.attributes.iter().peekable();
+        loop {
+            let next = written.peek().map(|(name, _)| *name);
+            if let Some(encoded) = untouched.next_if(|it| next.is_none_or(|next| Name::order(it.name, next).is_lt())) {
+                if encoded.place == Place::Plain { &mut row } else { &mut guarded }.extend_from_slice(encoded.shown);
+                facts.bytes.extend_from_slice(encoded.facts);
+                continue;
+            }
+            let Some((name, attribute)) = written.next().or_else(|| only_in_rdn.next()) else { break };
             let inline = !self.is_large(name);
             let shown =
                 attribute.values.present().map(|(_, value)| value).chain(from_rdn(&self.record.head, name, attribute));
             let place = match shown.clone().next() {
-                Some(_) if inline && (schema.is_secret(name) || is_operational(schema, name)) => IN_GUARDED,
-                Some(_) if inline => IN_PLAIN,
-                _ => 0,
+                Some(_) if inline && (schema.is_secret(name) || is_operational(schema, name)) => Place::Guarded,
+                Some(_) if inline => Place::Plain,
+                _ => Place::Nowhere,
             };
-            if place != 0 {
-                ber::write_attribute(
-                    if place == IN_PLAIN { &mut row } else { &mut guarded },
-                    name,
-                    shown.map(|value| &**value),
-                );
+            if place != Place::Nowhere {
+                let part = if place == Place::Plain { &mut row } else { &mut guarded };
+                ber::write_attribute(part, name, shown.map(|value| &**value));
             }
             facts.attribute(name, attribute, place, inline);
         }
@@ -144,7 +157,7 @@ impl<'r> Row<'r> {
             end += u32::from_le_bytes(lengths[part]) as usize;
             end
         });
-        if end <= bytes.len() { Ok(Self { bytes, ends }) } else { Err(DAMAGED) }
+        if end <= bytes.len() { Ok(Self { bytes, ends }) } else { Err(Error::Damaged("a record")) }
     }
 
     pub(crate) fn bytes(&self) -> &[u8] {
@@ -197,170 +210,87 @@ impl<'r> Row<'r> {
     }
 
     pub(crate) fn head(&self) -> Result<Head> {
-        self.facts().head()
+        FactReader::new(&self.bytes[self.ends[2]..]).map(|(head, _)| head)
     }
 
     pub(crate) fn decode(&self) -> Result<Stored> {
-        let mut facts = self.facts();
-        let (head, mut attributes) = (facts.head()?, Vec::with_capacity(20));
+        self.decode_only(|_, _| true).map(|(stored, _)| stored)
+    }
+
+    /// Decodes the attributes that `wanted` picks, those of the RDN, and the large ones.
+    pub(crate) fn decode_only(&self, wanted: impl Fn(&Head, &[u8]) -> bool) -> Result<(Stored, Untouched<'_>)> {
+        let ((head, mut facts), large) = (FactReader::new(&self.bytes[self.ends[2]..])?, self.large()?);
+        let in_rdn = head.rdn.iter().flat_map(|rdn| &rdn.value.values).map(|value| &value.name);
+        let needed = in_rdn.chain(large.iter().map(|large| &large.name));
         let (mut plain, mut guarded) = (ber::attributes(self.plain()), ber::attributes(self.guarded()));
-        while !facts.bytes.is_empty() {
-            let flags: u8 = facts.take()?;
-            let shown = match flags & (IN_PLAIN | IN_GUARDED) {
-                0 => None,
-                IN_PLAIN => Some(plain.next().ok_or_else(damaged("a record"))?),
-                _ => Some(guarded.next().ok_or_else(damaged("a record"))?),
+        let (mut attributes, mut untouched) = (Vec::new(), Untouched::default());
+        while let Some(place) = facts.next_place() {
+            let shown = match place {
+                Place::Nowhere => None,
+                Place::Plain => Some(plain.next().ok_or_else(damaged("a record"))?),
+                Place::Guarded => Some(guarded.next().ok_or_else(damaged("a record"))?),
             };
-            let name = shown.map_or_else(|| facts.take(), |shown| Ok(Name::new(shown.description)))?;
-            let attribute = facts.attribute(flags, shown.iter().flat_map(ber::Attribute::values))?;
-            if attribute != Attribute::default() {
-                attributes.push((name, attribute));
-            }
-        }
-        Ok(Stored {
-            uuid: self.uuid(),
-            digest: self.digest(),
-            modified_unix_seconds: self.modified_unix_seconds(),
-            record: Record { head, attributes: attributes.into_iter().collect() },
-            large: self.large()?,
-        })
-    }
-
-    fn facts(&self) -> FactReader<'_> {
-        FactReader { bytes: &self.bytes[self.ends[2]..], csn: Csn::ZERO }
-    }
-}
-
-const DAMAGED: Error = Error::Damaged("a record");
-
-/// Writes a CSN only where it differs from the one before, since most of a record's facts share one.
-struct FactWriter {
-    bytes: Vec<u8>,
-    csn: Csn,
-}
-
-impl FactWriter {
-    fn head(&mut self, head: &Head) {
-        self.head_fact(&head.created);
-        self.head_fact(&head.rdn);
-        self.head_fact(&head.parent);
-        self.head_fact(&head.claim);
-        self.head_fact(&head.life);
-        self.head_fact(&head.purged);
-        self.head_fact(&head.settled);
-        self.head_fact(&head.touched);
-    }
-
-    fn head_fact(&mut self, fact: &Option<Fact<impl Serialize>>) {
-        let Some(fact) = fact else { return self.bytes.push(0) };
-        self.stamp(PRESENT, fact.csn);
-        self.put(&fact.value);
-    }
-
-    fn attribute(&mut self, name: &Name, attribute: &Attribute, place: u8, inline: bool) {
-        let count = if inline { attribute.values.len() } else { 0 };
-        self.bytes.push(place | attribute.cleared.map_or(0, |_| CLEARED) | (count.min(MANY) as u8) << 3);
-        if place == 0 {
-            self.put(name);
-        }
-        if count >= MANY {
-            self.put(&count);
-        }
-        if let Some(cleared) = attribute.cleared {
-            self.stamp(0, cleared);
-        }
-        for (key, fact) in attribute.values.iter().take(count) {
-            // Only plain keys are inline, so all that follows the key's first byte is the value's form.
-            let flags = match &fact.value {
-                None => 0,
-                Some(value) if key[1..] == **value => PRESENT | KEY_IS_VALUE,
-                Some(value) if key[1..].iter().copied().eq(value.iter().map(u8::to_ascii_lowercase)) => {
-                    PRESENT | KEY_IS_LOWER_CASE
+            let name = shown.map_or_else(|| facts.next_name(), |shown| Ok(shown.description))?;
+            if wanted(&head, name) || needed.clone().any(|needed| needed.eq_ignore_ascii_case(name)) {
+                let attribute = facts.attribute(shown.iter().flat_map(ber::Attribute::values))?;
+                if attribute != Attribute::default() {
+                    attributes.reserve(USUAL_ATTRIBUTES.saturating_sub(attributes.len()));
+                    attributes.push((Name::new(name), attribute));
                 }
-                Some(_) => PRESENT,
-            };
-            // A long form's key is a hash, and must not be taken for a form again.
-            let flags =
-                if replication::ordered_part(&key[1..]).len() < key.len() - 1 { flags & PRESENT } else { flags };
-            self.stamp(flags, fact.csn);
-            if flags & (KEY_IS_VALUE | KEY_IS_LOWER_CASE) == 0 {
-                self.put(key);
+            } else {
+                let csns = &mut untouched.csns;
+                let facts = facts.skip_attribute(|csn| csns.extend((csns.last() != Some(&csn)).then_some(csn)))?;
+                untouched.attributes.reserve(USUAL_ATTRIBUTES.saturating_sub(untouched.attributes.len()));
+                untouched.attributes.push(Encoded { name, place, shown: shown.map_or(&[], |it| it.encoded), facts });
             }
         }
-    }
-
-    fn stamp(&mut self, flags: u8, csn: Csn) {
-        if std::mem::replace(&mut self.csn, csn) == csn {
-            return self.bytes.push(flags);
-        }
-        self.bytes.push(flags | NEW_CSN);
-        self.bytes.extend(csn.to_bytes());
-    }
-
-    fn put(&mut self, value: &impl Serialize) {
-        postcard::to_io(value, &mut self.bytes).expect("writing to a Vec cannot fail");
+        let record = Record { head, attributes: attributes.into_iter().collect() };
+        let (uuid, digest, modified_unix_seconds) = (self.uuid(), self.digest(), self.modified_unix_seconds());
+        Ok((Stored { uuid, digest, modified_unix_seconds, record, large }, untouched))
     }
 }
 
-struct FactReader<'a> {
-    bytes: &'a [u8],
-    csn: Csn,
-}
+#[cfg(test)]
+mod tests {
+    use replication::{Fact, Rdn, RdnValue, ServerId};
 
-impl FactReader<'_> {
-    fn head(&mut self) -> Result<Head> {
-        Ok(Head {
-            created: self.head_fact()?,
-            rdn: self.head_fact()?,
-            parent: self.head_fact()?,
-            claim: self.head_fact()?,
-            life: self.head_fact()?,
-            purged: self.head_fact()?,
-            settled: self.head_fact()?,
-            touched: self.head_fact()?,
-        })
-    }
+    use super::*;
 
-    fn head_fact<T: DeserializeOwned>(&mut self) -> Result<Option<Fact<T>>> {
-        Ok(if self.stamp()? & PRESENT == 0 { None } else { Fact::some(self.csn, self.take()?) })
-    }
+    const NAMES: [&str; 8] = ["cn", "cn;lang-ja", "sn", "uid", "mail", "userPassword", "pwdReset", "description"];
 
-    fn attribute<'v>(&mut self, flags: u8, mut shown: impl Iterator<Item = &'v [u8]>) -> Result<Attribute> {
-        let count = match usize::from(flags >> 3) {
-            MANY => self.take()?,
-            count => count,
+    fn record(rng: &mut fastrand::Rng) -> Record {
+        let csn = |rng: &mut fastrand::Rng| Csn::new(rng.u64(1..4), 0, ServerId(1));
+        let mut attribute = |name: &str| {
+            let mut value = |number: u32| {
+                let text = format!("Value {number}");
+                let form = rng.choice([text.clone(), text.to_lowercase(), number.to_string()]).unwrap();
+                (ValueKey::plain(form.as_bytes()), Fact { csn: csn(rng), value: rng.bool().then(|| (*text).into()) })
+            };
+            let values = (0..[1, 2, 40][name.len() % 3]).map(&mut value).collect();
+            rng.bool()
+                .then(|| (Name::new(name.as_bytes()), Attribute { cleared: rng.bool().then(|| csn(rng)), values }))
         };
-        let cleared = if flags & CLEARED == 0 { None } else { self.stamp().map(|_| Some(self.csn))? };
-        let mut values = Vec::with_capacity(count.min(self.bytes.len()));
-        for _ in 0..count {
-            let flags = self.stamp()?;
-            let value = if flags & PRESENT == 0 {
-                None
-            } else {
-                Some(Bytes::from(shown.next().ok_or_else(damaged("a record"))?))
-            };
-            let key = match &value {
-                Some(value) if flags & KEY_IS_VALUE != 0 => ValueKey::plain(value),
-                Some(value) if flags & KEY_IS_LOWER_CASE != 0 => ValueKey::plain(&value.to_ascii_lowercase()),
-                _ => self.take()?,
-            };
-            values.push((key, Fact { csn: self.csn, value }));
-        }
-        Ok(Attribute { cleared, values: values.into() })
+        let attributes = NAMES.into_iter().filter_map(&mut attribute).collect();
+        let values = vec![RdnValue { name: Name::new(b"uid"), key: ValueKey::plain(b"ada"), value: "Ada".into() }];
+        let rdn = Fact::some(csn(rng), Rdn { values, ..Rdn::default() });
+        Record { head: Head { created: Fact::some(csn(rng), Default::default()), rdn, ..Head::default() }, attributes }
     }
 
-    /// Returns the fact's flags, and leaves its CSN in `self.csn`.
-    fn stamp(&mut self) -> Result<u8> {
-        let flags: u8 = self.take()?;
-        if flags & NEW_CSN != 0 {
-            self.csn = self.take()?;
-        }
-        Ok(flags)
-    }
+    #[test]
+    fn a_row_is_the_same_whichever_attributes_were_left_encoded() {
+        let schema = Schema::builtin();
+        for seed in 0..500 {
+            let rng = &mut fastrand::Rng::with_seed(seed);
+            let whole = Stored { record: record(rng), ..Stored::default() };
+            let bytes = whole.encode(&schema);
+            let row = Row::new(Slice::Mapped(&bytes)).unwrap();
+            assert_eq!(row.decode().unwrap().record, whole.record, "seed {seed}");
 
-    fn take<T: DeserializeOwned>(&mut self) -> Result<T> {
-        let value;
-        (value, self.bytes) = postcard::take_from_bytes(self.bytes).map_err(|_| DAMAGED)?;
-        Ok(value)
+            let picked: Vec<_> = NAMES.into_iter().filter(|_| rng.bool()).map(str::as_bytes).collect();
+            let (part, untouched) = row.decode_only(|_, name| picked.contains(&name)).unwrap();
+            assert_eq!(part.encode_with(&schema, &untouched), bytes, "seed {seed}");
+            let csns: std::collections::BTreeSet<_> = part.record.csns().chain(untouched.csns).collect();
+            assert_eq!(csns, whole.record.csns().collect(), "seed {seed}");
+        }
     }
 }

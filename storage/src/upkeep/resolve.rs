@@ -66,8 +66,8 @@ impl Transaction<'_> {
         let (twin, holder, csn) = (self.whole(id)?, self.whole(holder_id)?, self.issue_csn());
         let attributes = self.lacking(&holder, &twin, csn);
         if !attributes.is_empty() {
-            let tolerated = self.violations(holder_id, &self.row(holder_id)?.ok_or(Error::Damaged("the tree"))?)?;
-            self.apply_checked(holder.uuid, Record { head: self.touched(csn, options), attributes }, &tolerated)?;
+            let row = self.row(holder_id)?.ok_or(Error::Damaged("the tree"))?;
+            self.apply_checked(holder_id, &row, Record { head: self.touched(csn, options), attributes })?;
         }
         for (name, group) in self.links_to(id)? {
             let link = (ValueKey::link(holder.uuid), Fact { csn, value: Some(Bytes::default()) });

@@ -6,7 +6,7 @@ use replication::{Author, Csn, Fact, Head, Name, Parent, Rdn, Record, Uuid, Valu
 use schema::{Dn, parse_time};
 
 use super::value::{Resolve, check_writable, keyed, normalize, rdn_fact};
-use super::{Attribute, Options};
+use super::{Attribute, Options, refuse_first};
 use crate::record::large::ValueRow;
 use crate::tree::{Role, TOP};
 use crate::{Derived, Refusal, Result, Settings, Transaction};
@@ -38,7 +38,8 @@ impl Transaction<'_> {
             claim: Fact::some(csn, ()),
             ..Head::default()
         };
-        self.apply_checked(uuid, Record { head, attributes }, &[])?;
+        self.check_added_unique(uuid, &attributes)?;
+        refuse_first(self.apply(uuid, Record { head, attributes }, None)?.violations)?;
         self.bind_literals(dn, false, csn)
     }
 

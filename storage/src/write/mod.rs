@@ -12,11 +12,13 @@ mod value;
 
 pub(crate) use add::first_facts;
 pub use note::Note;
-use replication::{Author, Bytes, Fact, Head, Record, Uuid};
+use replication::{Author, Bytes, Fact, Head, Record};
 use schema::{Description, Violation};
 pub(crate) use value::{check_writable, normalize, rdn_fact};
 
-use crate::record::Applied;
+use crate::keys::Id;
+use crate::record::row::Row;
+use crate::record::{Applied, Target};
 use crate::{Refusal, Result, Transaction};
 
 #[derive(Clone, Debug)]
@@ -59,13 +61,20 @@ impl Transaction<'_> {
         Head { touched: Fact::some(csn, self.author(options)), ..Head::default() }
     }
 
-    /// A merged entry may break the schema, so a write is refused only for a violation that is not in `tolerated`.
-    pub(crate) fn apply_checked(&self, uuid: Uuid, change: Record, tolerated: &[Violation]) -> Result<()> {
-        self.check_added_unique(uuid, &change.attributes)?;
-        let Applied { violations, .. } = self.apply(uuid, change, None)?;
-        violations
-            .into_iter()
-            .find(|violation| !tolerated.contains(violation))
-            .map_or(Ok(()), |new| Err(Refusal::Schema(new).into()))
+    /// A client's change to a live record, whose current row is `row`. A merged entry may break the schema, so the
+    /// change is refused only for a violation that is new.
+    pub(crate) fn apply_checked(&self, id: Id, row: &Row<'_>, change: Record) -> Result<()> {
+        self.check_added_unique(row.uuid(), &change.attributes)?;
+        let counts = self.count_large(id, row)?;
+        let Applied { mut violations, .. } = self.apply_to(Target::at(id, row), change, None)?;
+        if !violations.is_empty() {
+            let tolerated = self.violations_given(row, &counts);
+            violations.retain(|violation| !tolerated.contains(violation));
+        }
+        refuse_first(violations)
     }
+}
+
+fn refuse_first(violations: Vec<Violation>) -> Result<()> {
+    violations.into_iter().next().map_or(Ok(()), |violation| Err(Refusal::Schema(violation).into()))
 }

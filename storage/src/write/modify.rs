@@ -21,7 +21,8 @@ impl Transaction<'_> {
         if entry.is_glue() {
             return Err(Refusal::Unwilling(GLUE).into());
         }
-        let stored = entry.row.decode()?;
+        let named = modifications.iter().map(|change| change.attribute.description.text().as_bytes());
+        let (stored, _) = entry.row.decode_only(|_, name| named.clone().any(|it| it.eq_ignore_ascii_case(name)))?;
         let mut edit = Edit::new(self, entry.id, &stored, self.issue_csn());
         let mut reclassed = false;
         for Modification { operation, attribute } in modifications {
@@ -48,7 +49,7 @@ impl Transaction<'_> {
             return Err(Refusal::RdnValue(String::from_utf8_lossy(&lost.name).into()).into());
         }
         let change = Record { head: self.touched(edit.csn, options), attributes: edit.finish()? };
-        self.apply_checked(stored.uuid, change, &self.violations(entry.id, &entry.row)?)?;
+        self.apply_checked(entry.id, &entry.row, change)?;
 
         let structural = |row| self.schema().structural_class(classes(row)).map(|class| &class.name);
         if reclassed && let Some(before) = structural(&entry.row) {

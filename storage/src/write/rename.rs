@@ -71,7 +71,7 @@ impl Transaction<'_> {
             Some(rdn) => self.rdn_edit(id, &stored, &rdn.value, delete_old_rdn, csn)?.finish()?,
             None => Default::default(),
         };
-        self.apply_checked(stored.uuid, Record { head, attributes }, &self.violations(id, &row)?)
+        self.apply_checked(id, &row, Record { head, attributes })
     }
 
     fn rdn_edit<'t>(
