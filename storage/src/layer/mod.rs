@@ -36,6 +36,9 @@ pub(crate) use writer::Writer;
 
 use crate::{Error, Result};
 
+/// Small rows take many times their bytes in memory, and fill an overlay at this multiple of its size in the log.
+const MEMORY_PER_LOG_BYTE: u64 = 3;
+
 /// Names a write, so that its caller can wait until it is durable.
 #[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
 pub struct Ticket(u64);
@@ -54,7 +57,7 @@ pub(crate) struct Layer {
     unsynced: Mutex<Unsynced>,
     overlays: RwLock<Overlays>,
     durable: AtomicU64,
-    /// What the active overlay's writes have taken of the log.
+    /// What the active overlay's writes have taken of the log, or its worth in memory if that is more.
     used_bytes: AtomicU64,
     /// Set by a failed sync, which may have lost data and so is never retried.
     failure: OnceLock<String>,
@@ -241,7 +244,7 @@ impl Layer {
             log.frame(sequence, steps, &mut unsynced.bytes);
         }
         (unsynced.end, *position) = (end, end);
-        self.used_bytes.store(end.offset, Ordering::Relaxed);
+        self.used_bytes.store(end.offset.max(writer.overlay.held_bytes() / MEMORY_PER_LOG_BYTE), Ordering::Relaxed);
         steps.clear();
         Ok(outcome)
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::ops::Bound;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use foldhash::fast::RandomState;
@@ -14,6 +14,9 @@ use smallvec::SmallVec;
 
 use super::Table;
 use super::log::Step;
+
+/// What a key takes in the list, the hash table and the tree, besides its own bytes.
+const KEY_BYTES: usize = 128;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Op<V> {
@@ -32,6 +35,7 @@ pub(super) struct Overlay {
     tables: [RwLock<Rows>; Table::ALL.len()],
     /// A bit for each table that has been written, which spares readers of the others the lock.
     used: AtomicU32,
+    held_bytes: AtomicU64,
 }
 
 /// Most accesses are to a key that is known or absent, and those need only its hash.
@@ -50,9 +54,11 @@ impl Rows {
         self.by_hash.find(self.hasher.hash_one(key), |&at| *self.rows[at as usize].0 == *key).map(|&at| at as usize)
     }
 
-    fn push(&mut self, key: &[u8], version: Version) {
+    /// Returns whether the key is new.
+    fn push(&mut self, key: &[u8], version: Version) -> bool {
         let Self { rows, by_hash, by_key, hasher } = self;
         let key_at = |&at: &u32| &*rows[at as usize].0;
+        let before = rows.len();
         match by_hash.entry(hasher.hash_one(key), |at| key_at(at) == key, |at| hasher.hash_one(key_at(at))) {
             Entry::Occupied(found) => rows[*found.get() as usize].1.push(version),
             Entry::Vacant(slot) => {
@@ -63,6 +69,7 @@ impl Rows {
                 rows.push((key.into(), SmallVec::from_buf([version])));
             }
         }
+        rows.len() > before
     }
 
     fn by_key(&self) -> &BTreeMap<Bytes, u32> {
@@ -84,15 +91,24 @@ impl Overlay {
     }
 
     pub(super) fn push(&self, sequence: u64, step: Step<'_>) {
-        let op = match step.op {
-            Op::Put(value) => Op::Put(value.into()),
-            Op::Delete => Op::Delete,
-            Op::Mark(id, member) => Op::Mark(id, member),
+        let (op, value_bytes) = match step.op {
+            Op::Put(value) => (Op::Put(value.into()), value.len()),
+            Op::Delete => (Op::Delete, 0),
+            Op::Mark(id, member) => (Op::Mark(id, member), 0),
         };
         if !self.has(step.table) {
             self.used.fetch_or(1 << step.table as u32, Ordering::Release);
         }
-        self.tables[step.table as usize].write().push(step.key, (sequence, op));
+        let is_new = self.tables[step.table as usize].write().push(step.key, (sequence, op));
+        let key_bytes = if is_new { KEY_BYTES + 2 * step.key.len() } else { 0 };
+        // There is only one writer.
+        let held_bytes = self.held_bytes() + (size_of::<Version>() + key_bytes + value_bytes) as u64;
+        self.held_bytes.store(held_bytes, Ordering::Relaxed);
+    }
+
+    /// Roughly the memory that it takes.
+    pub(super) fn held_bytes(&self) -> u64 {
+        self.held_bytes.load(Ordering::Relaxed)
     }
 
     /// Undoes the key's last push.
@@ -141,7 +157,8 @@ impl Overlay {
             copy.rows.iter_mut().for_each(|(_, history)| history.retain(|(at, _)| *at <= sequence));
             RwLock::new(copy)
         };
-        Self { tables: Table::ALL.map(copy), used: AtomicU32::new(self.used.load(Ordering::Acquire)) }
+        let (used, held_bytes) = (self.used.load(Ordering::Acquire).into(), self.held_bytes().into());
+        Self { tables: Table::ALL.map(copy), used, held_bytes }
     }
 
     fn has(&self, table: Table) -> bool {
