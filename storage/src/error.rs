@@ -47,6 +47,8 @@ pub enum Refusal {
     AlreadyExists,
     #[error("the entry has children; delete or move them first")]
     NotLeaf,
+    #[error("an alias can have no children; use the DN of the entry that it names")]
+    BelowAlias,
     #[error("the entry has no `{0}`")]
     NoSuchAttribute(String),
     #[error("`{0}` has no such value")]

@@ -105,6 +105,7 @@ impl From<Refusal> for Failure {
             Refusal::Unavailable => Code::UNAVAILABLE,
             Refusal::AlreadyExists => Code::ENTRY_ALREADY_EXISTS,
             Refusal::NotLeaf => Code::NOT_ALLOWED_ON_NON_LEAF,
+            Refusal::BelowAlias => Code::ALIAS_PROBLEM,
             Refusal::NoSuchAttribute(_) | Refusal::NoSuchValue(_) => Code::NO_SUCH_ATTRIBUTE,
             Refusal::ValueExists(_) => Code::ATTRIBUTE_OR_VALUE_EXISTS,
             Refusal::Syntax { .. } => Code::INVALID_ATTRIBUTE_SYNTAX,

@@ -46,6 +46,10 @@ impl Transaction<'_> {
     /// What a new child of the entry at `dn` names as its parent.
     pub(super) fn parent_fact(&self, dn: &Dn) -> Result<Parent> {
         let parent = self.find(dn)?;
+        // RFC 4512 section 2.6.
+        if parent.has_class("alias") {
+            return Err(Refusal::BelowAlias.into());
+        }
         Ok(match parent.node.role {
             _ if parent.node.above == TOP => Parent::Suffix,
             Role::Glue => Parent::Entry(self.head(parent.id)?.0),

@@ -17,6 +17,7 @@ use schema::{Description, Violation};
 pub(crate) use value::{check_writable, normalize, rdn_fact};
 
 use crate::keys::Id;
+use crate::read::classes;
 use crate::record::row::Row;
 use crate::record::{Applied, Target};
 use crate::{Refusal, Result, Transaction};
@@ -72,6 +73,13 @@ impl Transaction<'_> {
             violations.retain(|violation| !tolerated.contains(violation));
         }
         refuse_first(violations)
+    }
+
+    /// RFC 4512 section 2.4.2. `before` is the row that the record had before the change.
+    fn check_same_structure(&self, id: Id, before: &Row<'_>) -> Result<()> {
+        let structural = |row: &Row<'_>| self.schema().structural_class(classes(row)).map(|class| &class.name);
+        let (before, after) = (structural(before), self.row(id)?.as_ref().and_then(structural));
+        if before.is_none() || before == after { Ok(()) } else { Err(Refusal::StructuralClass.into()) }
     }
 }
 

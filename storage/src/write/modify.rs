@@ -8,7 +8,6 @@ use schema::{Description, Dn, Rule};
 use super::value::{check_writable, keyed, normalize};
 use super::{Modification, Operation, Options};
 use crate::keys::Id;
-use crate::read::classes;
 use crate::record::row::Stored;
 use crate::{Entry, Error, Refusal, Result, Transaction};
 
@@ -50,15 +49,7 @@ impl Transaction<'_> {
         }
         let change = Record { head: self.touched(edit.csn, options), attributes: edit.finish()? };
         self.apply_checked(entry.id, &entry.row, change)?;
-
-        let structural = |row| self.schema().structural_class(classes(row)).map(|class| &class.name);
-        if reclassed && let Some(before) = structural(&entry.row) {
-            let row = self.row(entry.id)?.ok_or(Error::Damaged("a record"))?;
-            if self.schema().structural_class(classes(&row)).is_none_or(|after| after.name != *before) {
-                return Err(Refusal::StructuralClass.into());
-            }
-        }
-        Ok(())
+        if reclassed { self.check_same_structure(entry.id, &entry.row) } else { Ok(()) }
     }
 }
 

@@ -71,7 +71,8 @@ impl Transaction<'_> {
             Some(rdn) => self.rdn_edit(id, &stored, &rdn.value, delete_old_rdn, csn)?.finish()?,
             None => Default::default(),
         };
-        self.apply_checked(id, &row, Record { head, attributes })
+        self.apply_checked(id, &row, Record { head, attributes })?;
+        self.check_same_structure(id, &row)
     }
 
     fn rdn_edit<'t>(

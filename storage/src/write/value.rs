@@ -49,8 +49,9 @@ pub(crate) fn rdn_fact(settings: &Settings, dn: &Dn) -> Result<Rdn> {
     for (name, value) in dn.avas(0) {
         let description = settings.schema.description(name.as_bytes()).map_err(Refusal::from)?;
         let name = Name::new(description.text().as_bytes());
-        // A DN is no secret, and a membership would have to change its own entry's name.
-        if description.kind.operational || description.kind.secret || settings.is_link(&name) {
+        // A DN is no secret, a membership would have to change its own entry's name, and names must be comparable.
+        let kind = &description.kind;
+        if kind.operational || kind.secret || settings.is_link(&name) || kind.equality.is_none() {
             return Err(Refusal::RdnAttribute(description.text().into()).into());
         }
         normalize(settings, &description, &value, &mut form)?;

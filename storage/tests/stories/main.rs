@@ -7,6 +7,7 @@ mod facts;
 mod indexes;
 mod memberships;
 mod mesh;
+mod model;
 mod names;
 mod outcomes;
 mod random;
