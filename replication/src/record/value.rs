@@ -229,7 +229,7 @@ impl ValueKey {
         Self::kind_of(self).expect("a key is checked when it is made")
     }
 
-    pub fn kind_of(key: &[u8]) -> Option<KeyKind<'_>> {
+    fn kind_of(key: &[u8]) -> Option<KeyKind<'_>> {
         let (&tag, rest) = key.split_first()?;
         let form = |trailer| rest.get(..rest.len().checked_sub(trailer)?).filter(|form| form.len() <= BOUNDED_BYTES);
         match tag {

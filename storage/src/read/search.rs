@@ -34,18 +34,12 @@ pub struct Search {
     /// These come first, in this order.
     ordered: std::vec::IntoIter<Id>,
     rest: IntoIter,
-    indexed: bool,
 }
 
 impl Search {
     /// At most this many entries are left.
     pub fn remaining(&self) -> usize {
         self.ordered.len() + self.rest.len()
-    }
-
-    /// Whether an index narrowed the filter down.
-    pub fn is_indexed(&self) -> bool {
-        self.indexed
     }
 
     /// Goes on with just these [ids](Entry::id), in this order: how a sorted search returns its entries.
@@ -62,7 +56,7 @@ impl Search {
     pub(crate) fn split_off_next(&mut self, count: usize) -> Option<Self> {
         let ids: Vec<Id> = self.ordered.by_ref().chain(&mut self.rest).take(count).collect();
         let (base, rest) = (self.base.clone(), RoaringBitmap::new().into_iter());
-        (!ids.is_empty()).then(|| Self { base, ordered: ids.into_iter(), rest, ..*self })
+        (!ids.is_empty()).then(|| Self { base, ordered: ids.into_iter(), rest, scope: self.scope })
     }
 
     fn reaches(&self, id: Id, path: &Path) -> bool {
@@ -80,7 +74,7 @@ impl Search {
 impl Snapshot<'_> {
     pub fn search(&self, base_dn: &Dn, scope: Scope, filter: &Filter) -> Result<Search> {
         let mut base = self.group_at(base_dn)?;
-        let (mut ordered, mut indexed) = (Vec::new(), true);
+        let mut ordered = Vec::new();
         let everywhere = matches!(scope, Scope::Subtree | Scope::Children) && *base_dn == self.settings().suffix;
         let ids =
             match if scope == Scope::Base { Some(base.iter().copied().collect()) } else { self.candidates(filter)? } {
@@ -96,14 +90,14 @@ impl Snapshot<'_> {
                     // A listing of a whole subtree has parents first, so that it can be loaded elsewhere as it is.
                     let (inner, mut all) = self.in_scope(&base, scope)?;
                     all -= RoaringBitmap::from_iter(&inner);
-                    (ordered, indexed) = (inner, false);
+                    ordered = inner;
                     all
                 }
             };
         if *base_dn == self.settings().suffix && !base.contains(&SUFFIX) {
             base.push(SUFFIX);
         }
-        Ok(Search { base, scope, ordered: ordered.into_iter(), rest: ids.into_iter(), indexed })
+        Ok(Search { base, scope, ordered: ordered.into_iter(), rest: ids.into_iter() })
     }
 
     /// The records in the scope that have children, parents first, and then all of them.
