@@ -7,38 +7,18 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 use schema::{Dn, Filter};
-use serde::Deserialize;
 use storage::Settings;
 
 use super::PASSWORD;
 use super::group::{Group, Groups};
 use super::raise::{Raise, SearchLimits};
 use super::rule::{Attributes, Place, Right, Rule, RuleSet, Rules, Subject};
-use crate::config::{Config, ConfigError, Raised, Spanned, attribute};
+use crate::config::{AccessTable, Config, ConfigError, Raised, Spanned, attribute};
 
 type Text = Spanned<String>;
 type Result<T> = std::result::Result<T, ConfigError>;
 
 const DIRECT: &str = "group/";
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an [[access]] table")]
-pub struct Table {
-    who: Spanned<Vec<Text>>,
-    #[serde(default)]
-    unless: Vec<Text>,
-    from: Option<Spanned<Vec<Text>>>,
-    tls: Option<bool>,
-    subtree: Option<Text>,
-    parent: Option<Text>,
-    entry: Option<Text>,
-    filter: Option<Text>,
-    attributes: Option<Spanned<Vec<Text>>>,
-    #[serde(default)]
-    except: Vec<Text>,
-    allow: Option<Spanned<Vec<Right>>>,
-    deny: Option<Spanned<Vec<Right>>>,
-}
 
 impl Rules {
     pub fn load(config: &Config, store: &Settings) -> Result<Arc<Self>> {
@@ -82,7 +62,7 @@ struct Loader<'a> {
 }
 
 impl Loader<'_> {
-    fn rule(&mut self, table: &Table, span: Range<usize>) -> Result<Rule> {
+    fn rule(&mut self, table: &AccessTable, span: Range<usize>) -> Result<Rule> {
         let (denies, rights) = match (&table.allow, &table.deny) {
             (Some(rights), None) => (false, rights),
             (None, Some(rights)) => (true, rights),
@@ -175,7 +155,7 @@ impl Loader<'_> {
         network.map_err(|_| self.fault(text, "this is not an IP address or a network; write one like \"10.0.0.0/8\""))
     }
 
-    fn place(&self, table: &Table) -> Result<Place> {
+    fn place(&self, table: &AccessTable) -> Result<Place> {
         match (&table.subtree, &table.parent, &table.entry) {
             (None, None, None) => Ok(Place::Everywhere),
             (Some(top), None, None) => {
@@ -196,7 +176,7 @@ impl Loader<'_> {
         if is_defined(&filter) { Ok(filter) } else { Err(self.fault(text, undefined)) }
     }
 
-    fn attributes(&self, table: &Table) -> Result<Attributes> {
+    fn attributes(&self, table: &AccessTable) -> Result<Attributes> {
         let listed = table.attributes.as_ref().map(|names| self.filled(names)).transpose()?.unwrap_or_default();
         let (stars, named): (Vec<_>, Vec<_>) = listed.iter().partition(|name| name.get_ref() == "*");
         let families = |names: Vec<&Text>| {

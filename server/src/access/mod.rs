@@ -21,11 +21,10 @@ use schema::{Description, Dn};
 
 pub use self::actor::Actor;
 pub use self::dependence::is_nonlocal;
-pub use self::load::Table;
 pub use self::reading::View;
 pub use self::rule::{Right, Rules};
 pub use self::standing::Route;
-pub use self::writing::Intent;
+pub use self::writing::{Barred, Intent};
 
 /// Whom an operation acts for.
 #[derive(Clone, Debug, Eq, PartialEq)]

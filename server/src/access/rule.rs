@@ -4,22 +4,8 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 use schema::{AttributeType, Dn, Filter, Schema};
-use serde::Deserialize;
 
-#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Right {
-    /// Search, read and compare
-    Read,
-    /// Change the attributes of an entry
-    Write,
-    Add,
-    Delete,
-    /// Rename or move
-    Rename,
-    /// Bind as the entry, which is allowed unless a rule denies it
-    Bind,
-}
+pub use crate::config::Right;
 
 pub struct Rules {
     pub(super) list: Vec<Rule>,

@@ -8,7 +8,18 @@ use super::actor::Actor;
 use super::rule::Right;
 use super::target::{Content, Target};
 use super::{Denied, PASSWORD};
-use crate::operation::Result;
+
+type Result<T> = std::result::Result<T, Barred>;
+
+/// Why a write may not go ahead.
+#[derive(Debug, thiserror::Error)]
+pub enum Barred {
+    #[error(transparent)]
+    Denied(#[from] Denied),
+    /// Also for an entry that is missing or hidden.
+    #[error(transparent)]
+    Store(#[from] storage::Error),
+}
 
 /// What a write would do to its entry.
 #[derive(Clone, Copy)]

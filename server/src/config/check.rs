@@ -4,20 +4,16 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use bytesize::ByteSize;
 use toml::{Spanned, Value};
 use tracing::level_filters::LevelFilter;
 
-use super::file::{self, File, Quantity};
-use super::{Admin, Config, ConfigError, Limits, ListenUrl, Mapping, PeerUrl, Replication, Schema, Source, TlsFiles};
+use super::file::{self, File};
+use super::value::{Check, DAY};
+use super::{Admin, Config, ConfigError, ListenUrl, Mapping, PeerUrl, Replication, Schema, Source, TlsFiles};
 use super::{Membership, ProxyProtocol};
 use crate::password;
 
 type Result<T> = std::result::Result<T, ConfigError>;
-
-const DAY: Duration = Duration::from_secs(86_400);
-/// Keeps every sum of a duration and a clock reading far from overflow.
-const MAX_DURATION: Duration = DAY.saturating_mul(36_525);
 
 pub(super) fn config(source: Source) -> Result<Config> {
     let file: File = source.deserialize()?;
@@ -71,13 +67,7 @@ pub(super) fn config(source: Source) -> Result<Config> {
     })
 }
 
-pub(super) struct Check<'a>(&'a Source);
-
 impl Check<'_> {
-    pub(super) fn fault<T>(&self, value: &Spanned<T>, message: impl std::fmt::Display) -> ConfigError {
-        self.0.error_at(value.span(), message)
-    }
-
     fn server_id(&self, id: &Spanned<Value>) -> Result<u16> {
         match id.get_ref() {
             &Value::Integer(id @ 1..=4095) => Ok(id as u16),
@@ -187,69 +177,5 @@ impl Check<'_> {
             timeout,
             compare_every,
         })
-    }
-
-    fn limits(&self, table: &file::Limits) -> Result<Limits> {
-        let default = Limits::default();
-        let message_bytes = self.size(&table.message_size, default.message_bytes)?;
-        let before_bind = default.message_bytes_before_bind.min(message_bytes);
-        let before_bind = self.size(&table.message_size_before_bind, before_bind)?;
-        if let Some(written) = table.message_size_before_bind.as_ref().filter(|_| before_bind > message_bytes) {
-            return Err(self.fault(written, "this is above `message_size`; lower it, or raise that too"));
-        }
-        Ok(Limits {
-            message_bytes_before_bind: before_bind,
-            message_bytes,
-            filter_terms: self.count(&table.filter_terms, default.filter_terms)?,
-            operations_in_flight: self.count(&table.operations_in_flight, default.operations_in_flight)?,
-            handshake_time: self.period(&table.handshake_time, default.handshake_time.as_secs())?,
-            search_size: self.count(&table.search_size, default.search_size)?,
-            search_total: match table.search_total.as_ref().map(Spanned::get_ref) {
-                Some(Value::Integer(0)) => 0,
-                _ => self.count(&table.search_total, default.search_total)?,
-            },
-            search_time: self.period(&table.search_time, default.search_time.as_secs())?,
-        })
-    }
-
-    pub(super) fn count(&self, value: &Quantity, default: usize) -> Result<usize> {
-        let Some(value) = value else { return Ok(default) };
-        match value.get_ref() {
-            &Value::Integer(count @ 1..=0x7fff_ffff) => Ok(count as usize),
-            _ => Err(self.fault(value, "this is not a valid count; write a number from 1 to 2147483647")),
-        }
-    }
-
-    fn size(&self, value: &Quantity, default: usize) -> Result<usize> {
-        let Some(value) = value else { return Ok(default) };
-        let bytes = match value.get_ref() {
-            Value::Integer(bytes) => u64::try_from(*bytes).ok(),
-            Value::String(text) => text.parse::<ByteSize>().ok().map(|size| size.as_u64()),
-            _ => None,
-        };
-        let bytes = bytes.filter(|bytes| (1 << 10..=1 << 30).contains(bytes)).map(|bytes| bytes as usize);
-        bytes.ok_or_else(|| self.fault(value, "this is not a valid size; write one from \"1KiB\" to \"1GiB\""))
-    }
-
-    /// A duration above zero.
-    pub(super) fn period(&self, value: &Quantity, default_seconds: u64) -> Result<Duration> {
-        self.duration(value, Duration::from_millis(1), Duration::from_secs(default_seconds))
-    }
-
-    fn duration(&self, value: &Quantity, min: Duration, default: Duration) -> Result<Duration> {
-        let Some(value) = value else { return Ok(default) };
-        let text = value.get_ref().as_str();
-        // humantime would take "15M" for months.
-        if text.is_some_and(|text| text.split(|letter: char| !letter.is_alphabetic()).any(|unit| unit == "M")) {
-            return Err(self.fault(value, "\"M\" could mean minutes or months; write \"m\" or \"months\""));
-        }
-        match text.map(humantime::parse_duration) {
-            Some(Ok(duration)) if (min..=MAX_DURATION).contains(&duration) => Ok(duration),
-            Some(Ok(_)) => {
-                let min = humantime::format_duration(min);
-                Err(self.fault(value, format_args!("this is out of range; write from \"{min}\" to \"100years\"")))
-            }
-            _ => Err(self.fault(value, "this is not a duration; write one such as \"500ms\", \"10s\" or \"30d\"")),
-        }
     }
 }

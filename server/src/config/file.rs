@@ -5,10 +5,8 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use toml::{Spanned, Value};
 
+use super::value::Quantity;
 use super::{Indexes, Mapping, PlaintextBinds, Schema};
-
-/// A number, size or duration. It is taken in any type, so that a wrong one gets an example in return.
-pub(super) type Quantity = Option<Spanned<Value>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -38,7 +36,7 @@ pub(super) struct File {
     #[serde(default)]
     pub(super) sasl_external: Vec<Mapping>,
     #[serde(default)]
-    pub(super) access: Vec<Spanned<crate::access::Table>>,
+    pub(super) access: Vec<Spanned<super::AccessTable>>,
     pub(super) replication: Option<Replication>,
     pub(super) follow: Option<super::FollowTable>,
     #[serde(default)]
@@ -46,7 +44,7 @@ pub(super) struct File {
     #[serde(default)]
     pub(super) indexes: Indexes,
     #[serde(default)]
-    pub(super) limits: Limits,
+    pub(super) limits: super::limits::Table,
     pub(super) proxy_protocol: Option<super::proxy::Table>,
 }
 
@@ -83,24 +81,4 @@ pub(super) struct Replication {
     pub(super) heartbeat: Quantity,
     pub(super) timeout: Quantity,
     pub(super) compare_every: Quantity,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a [limits] table")]
-pub(super) struct Limits {
-    pub(super) message_size_before_bind: Quantity,
-    pub(super) message_size: Quantity,
-    pub(super) filter_terms: Quantity,
-    pub(super) operations_in_flight: Quantity,
-    pub(super) handshake_time: Quantity,
-    pub(super) search_size: Quantity,
-    pub(super) search_total: Quantity,
-    pub(super) search_time: Quantity,
-    pub(super) connections: Quantity,
-    pub(super) connections_per_address: Quantity,
-    pub(super) message_time: Quantity,
-    pub(super) idle_time: Quantity,
-    pub(super) stall_time: Quantity,
-    #[serde(default)]
-    pub(super) raised: Vec<Spanned<super::limits::RaisedTable>>,
 }

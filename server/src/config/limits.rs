@@ -1,13 +1,46 @@
-//! The keys of `[limits]` that bound connections, and the `[[limits.raised]]` tables.
+//! The `[limits]` table, and the `[[limits.raised]]` tables.
 
 use std::time::Duration;
 
 use serde::Deserialize;
-use toml::Spanned;
+use toml::{Spanned, Value};
 
 use super::ConfigError;
-use super::check::Check;
-use super::file::{self, Quantity};
+use super::value::{Check, Quantity};
+
+/// Every limit but `search_total` is above zero.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct Limits {
+    /// `message_size_before_bind`
+    pub message_bytes_before_bind: usize,
+    /// `message_size`
+    pub message_bytes: usize,
+    pub filter_terms: usize,
+    /// On one connection.
+    pub operations_in_flight: usize,
+    pub handshake_time: Duration,
+    /// Entries returned by one search, or by one page of it.
+    pub search_size: usize,
+    /// Entries returned by all pages of a search together, or by the refresh of a sync search.
+    pub search_total: usize,
+    pub search_time: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            message_bytes_before_bind: 256 << 10,
+            // Room for a group of a million members in one add.
+            message_bytes: 64 << 20,
+            filter_terms: 10_000,
+            operations_in_flight: 128,
+            handshake_time: Duration::from_secs(10),
+            search_size: 10_000,
+            search_total: usize::MAX,
+            search_time: Duration::from_secs(60),
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub struct Connections {
@@ -32,6 +65,26 @@ pub struct Raised {
     pub search_time: Duration,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [limits] table")]
+pub(super) struct Table {
+    message_size_before_bind: Quantity,
+    message_size: Quantity,
+    filter_terms: Quantity,
+    operations_in_flight: Quantity,
+    handshake_time: Quantity,
+    search_size: Quantity,
+    search_total: Quantity,
+    search_time: Quantity,
+    connections: Quantity,
+    connections_per_address: Quantity,
+    message_time: Quantity,
+    idle_time: Quantity,
+    stall_time: Quantity,
+    #[serde(default)]
+    pub(super) raised: Vec<Spanned<RaisedTable>>,
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[limits.raised]] table")]
 pub(super) struct RaisedTable {
@@ -45,7 +98,30 @@ pub(super) struct RaisedTable {
 }
 
 impl Check<'_> {
-    pub(super) fn connections(&self, table: &file::Limits) -> Result<Connections, ConfigError> {
+    pub(super) fn limits(&self, table: &Table) -> Result<Limits, ConfigError> {
+        let default = Limits::default();
+        let message_bytes = self.size(&table.message_size, default.message_bytes)?;
+        let before_bind = default.message_bytes_before_bind.min(message_bytes);
+        let before_bind = self.size(&table.message_size_before_bind, before_bind)?;
+        if let Some(written) = table.message_size_before_bind.as_ref().filter(|_| before_bind > message_bytes) {
+            return Err(self.fault(written, "this is above `message_size`; lower it, or raise that too"));
+        }
+        Ok(Limits {
+            message_bytes_before_bind: before_bind,
+            message_bytes,
+            filter_terms: self.count(&table.filter_terms, default.filter_terms)?,
+            operations_in_flight: self.count(&table.operations_in_flight, default.operations_in_flight)?,
+            handshake_time: self.period(&table.handshake_time, default.handshake_time.as_secs())?,
+            search_size: self.count(&table.search_size, default.search_size)?,
+            search_total: match table.search_total.as_ref().map(Spanned::get_ref) {
+                Some(Value::Integer(0)) => 0,
+                _ => self.count(&table.search_total, default.search_total)?,
+            },
+            search_time: self.period(&table.search_time, default.search_time.as_secs())?,
+        })
+    }
+
+    pub(super) fn connections(&self, table: &Table) -> Result<Connections, ConfigError> {
         Ok(Connections {
             total: self.count(&table.connections, 50_000)?,
             // Room for an office behind one NAT.

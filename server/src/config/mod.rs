@@ -3,6 +3,7 @@
 //! Every path in a [`Config`] is absolute. DNs and attribute names keep their place in the file, so that whoever
 //! parses them can report a fault by line with [`Config::error_at`].
 
+mod access;
 mod check;
 mod external;
 mod file;
@@ -17,6 +18,7 @@ mod source;
 #[cfg(test)]
 mod tests;
 mod url;
+mod value;
 
 use std::fmt;
 use std::ops::Range;
@@ -27,9 +29,10 @@ use serde::Deserialize;
 pub use toml::Spanned;
 use tracing::level_filters::LevelFilter;
 
+pub use self::access::{AccessTable, Right};
 pub use self::external::Mapping;
 pub use self::follow::{Credentials, FollowTable};
-pub use self::limits::{Connections, Raised};
+pub use self::limits::{Connections, Limits, Raised};
 pub use self::membership::Membership;
 pub use self::monitoring::{Http, LogFormat};
 pub use self::names::attribute;
@@ -64,7 +67,7 @@ pub struct Config {
     pub tls: Option<TlsFiles>,
     /// The first that fits counts.
     pub sasl_external: Vec<Mapping>,
-    pub access: Vec<Spanned<crate::access::Table>>,
+    pub access: Vec<Spanned<AccessTable>>,
     pub replication: Option<Replication>,
     pub follow: Option<FollowTable>,
     pub schema: Schema,
@@ -166,38 +169,4 @@ pub struct Indexes {
     pub substring: Vec<Spanned<String>>,
     pub presence: Vec<Spanned<String>>,
     pub ordering: Vec<Spanned<String>>,
-}
-
-/// Every limit but `search_total` is above zero.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub struct Limits {
-    /// `message_size_before_bind`
-    pub message_bytes_before_bind: usize,
-    /// `message_size`
-    pub message_bytes: usize,
-    pub filter_terms: usize,
-    /// On one connection.
-    pub operations_in_flight: usize,
-    pub handshake_time: Duration,
-    /// Entries returned by one search, or by one page of it.
-    pub search_size: usize,
-    /// Entries returned by all pages of a search together, or by the refresh of a sync search.
-    pub search_total: usize,
-    pub search_time: Duration,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            message_bytes_before_bind: 256 << 10,
-            // Room for a group of a million members in one add.
-            message_bytes: 64 << 20,
-            filter_terms: 10_000,
-            operations_in_flight: 128,
-            handshake_time: Duration::from_secs(10),
-            search_size: 10_000,
-            search_total: usize::MAX,
-            search_time: Duration::from_secs(60),
-        }
-    }
 }

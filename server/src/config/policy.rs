@@ -5,8 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::ConfigError;
-use super::check::Check;
-use super::file::Quantity;
+use super::value::{Check, Quantity};
 
 /// Each earlier password costs a slow hash at every change.
 const MAX_HISTORY: usize = 50;

@@ -5,7 +5,7 @@ use schema::Dn;
 use storage::{Options, Selection, Transaction};
 
 use super::{Action, Update};
-use crate::access::{Actor, Right};
+use crate::access::{Actor, Barred, Right};
 use crate::operation::{Failure, Result, referrals};
 use crate::protocol::controls::read_response;
 use crate::protocol::{Control, ResultCode, oid};
@@ -60,4 +60,13 @@ fn read(txn: &Transaction<'_>, oid: &str, dn: &Dn, selection: &Selection, who: &
     let (entry, mut attributes) = (txn.find(dn)?, Vec::new());
     entry.write_attributes(selection, &who.view(&entry)?, &mut attributes)?;
     Ok(read_response(oid, &entry.dn(), |out| out.append(&mut attributes)))
+}
+
+impl From<Barred> for Failure {
+    fn from(barred: Barred) -> Self {
+        match barred {
+            Barred::Denied(denied) => denied.into(),
+            Barred::Store(error) => error.into(),
+        }
+    }
 }
