@@ -69,7 +69,12 @@ impl Actor {
     }
 
     pub fn search_limits(&self, limits: &Limits) -> SearchLimits {
-        let general = SearchLimits { size: limits.search_size, total: limits.search_total, time: limits.search_time };
+        let general = SearchLimits {
+            size: limits.search_size,
+            total: limits.search_total,
+            sync_total: limits.sync_total,
+            time: limits.search_time,
+        };
         raise::higher(self.raised, general)
     }
 

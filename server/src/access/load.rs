@@ -146,7 +146,12 @@ impl Loader<'_> {
         Ok(Raise {
             accounts: table.accounts.iter().map(|text| self.dn(text)).collect::<Result<_>>()?,
             groups: table.groups.iter().map(|text| self.group(text)).collect::<Result<_>>()?,
-            limits: SearchLimits { size: table.search_size, total: table.search_total, time: table.search_time },
+            limits: SearchLimits {
+                size: table.search_size,
+                total: table.search_total,
+                sync_total: table.sync_total,
+                time: table.search_time,
+            },
         })
     }
 

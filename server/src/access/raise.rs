@@ -10,8 +10,10 @@ use super::Identity;
 pub struct SearchLimits {
     /// Entries of one search, or of one page of it.
     pub size: usize,
-    /// Entries of all pages, or of the refresh of a sync search.
+    /// Entries of all pages.
     pub total: usize,
+    /// Entries of the refresh of a sync search.
+    pub sync_total: usize,
     /// Of one search, or of one page of it.
     pub time: Duration,
 }
@@ -26,7 +28,7 @@ pub(super) struct Raise {
 /// The highest that any table gives the identity.
 pub(super) fn highest(raises: &[Raise], identity: &Identity, memberships: &[bool]) -> SearchLimits {
     if identity.is_admin() {
-        return SearchLimits { size: usize::MAX, total: usize::MAX, time: Duration::MAX };
+        return SearchLimits { size: usize::MAX, total: usize::MAX, sync_total: usize::MAX, time: Duration::MAX };
     }
     let applies = |raise: &&Raise| {
         identity.user().is_some_and(|user| raise.accounts.contains(user))
@@ -37,5 +39,10 @@ pub(super) fn highest(raises: &[Raise], identity: &Identity, memberships: &[bool
 
 #[inline]
 pub(super) fn higher(one: SearchLimits, other: SearchLimits) -> SearchLimits {
-    SearchLimits { size: one.size.max(other.size), total: one.total.max(other.total), time: one.time.max(other.time) }
+    SearchLimits {
+        size: one.size.max(other.size),
+        total: one.total.max(other.total),
+        sync_total: one.sync_total.max(other.sync_total),
+        time: one.time.max(other.time),
+    }
 }

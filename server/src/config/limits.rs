@@ -8,7 +8,7 @@ use toml::{Spanned, Value};
 use super::ConfigError;
 use super::value::{Check, Quantity};
 
-/// Every limit but `search_total` is above zero.
+/// Every limit but the two totals is above zero.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub struct Limits {
     /// `message_size_before_bind`
@@ -21,8 +21,10 @@ pub struct Limits {
     pub handshake_time: Duration,
     /// Entries returned by one search, or by one page of it.
     pub search_size: usize,
-    /// Entries returned by all pages of a search together, or by the refresh of a sync search.
+    /// Entries returned by all pages of a search together.
     pub search_total: usize,
+    /// Entries returned by the refresh of a sync search.
+    pub sync_total: usize,
     pub search_time: Duration,
 }
 
@@ -37,6 +39,7 @@ impl Default for Limits {
             handshake_time: Duration::from_secs(10),
             search_size: 10_000,
             search_total: usize::MAX,
+            sync_total: usize::MAX,
             search_time: Duration::from_secs(60),
         }
     }
@@ -62,6 +65,7 @@ pub struct Raised {
     pub groups: Vec<Spanned<String>>,
     pub search_size: usize,
     pub search_total: usize,
+    pub sync_total: usize,
     pub search_time: Duration,
 }
 
@@ -75,6 +79,7 @@ pub(super) struct Table {
     handshake_time: Quantity,
     search_size: Quantity,
     search_total: Quantity,
+    sync_total: Quantity,
     search_time: Quantity,
     connections: Quantity,
     connections_per_address: Quantity,
@@ -94,6 +99,7 @@ pub(super) struct RaisedTable {
     groups: Vec<Spanned<String>>,
     search_size: Quantity,
     search_total: Quantity,
+    sync_total: Quantity,
     search_time: Quantity,
 }
 
@@ -106,6 +112,7 @@ impl Check<'_> {
         if let Some(written) = table.message_size_before_bind.as_ref().filter(|_| before_bind > message_bytes) {
             return Err(self.fault(written, "this is above `message_size`; lower it, or raise that too"));
         }
+        let search_total = self.total(&table.search_total, default.search_total)?;
         Ok(Limits {
             message_bytes_before_bind: before_bind,
             message_bytes,
@@ -113,10 +120,8 @@ impl Check<'_> {
             operations_in_flight: self.count(&table.operations_in_flight, default.operations_in_flight)?,
             handshake_time: self.period(&table.handshake_time, default.handshake_time.as_secs())?,
             search_size: self.count(&table.search_size, default.search_size)?,
-            search_total: match table.search_total.as_ref().map(Spanned::get_ref) {
-                Some(Value::Integer(0)) => 0,
-                _ => self.count(&table.search_total, default.search_total)?,
-            },
+            search_total,
+            sync_total: self.total(&table.sync_total, search_total)?,
             search_time: self.period(&table.search_time, default.search_time.as_secs())?,
         })
     }
@@ -138,16 +143,30 @@ impl Check<'_> {
         if table.accounts.is_empty() && table.groups.is_empty() {
             return Err(self.fault(written, "this table names nobody; give it `accounts` or `groups`"));
         }
-        if table.search_size.is_none() && table.search_total.is_none() && table.search_time.is_none() {
-            return Err(self
-                .fault(written, "this table raises nothing; give it `search_size`, `search_total` or `search_time`"));
+        if [&table.search_size, &table.search_total, &table.sync_total, &table.search_time]
+            .iter()
+            .all(|it| it.is_none())
+        {
+            let text =
+                "this table raises nothing; give it `search_size`, `search_total`, `sync_total` or `search_time`";
+            return Err(self.fault(written, text));
         }
+        let search_total = self.count(&table.search_total, 0)?;
         Ok(Raised {
             accounts: table.accounts.clone(),
             groups: table.groups.clone(),
             search_size: self.count(&table.search_size, 0)?,
-            search_total: self.count(&table.search_total, 0)?,
+            search_total,
+            sync_total: self.total(&table.sync_total, search_total)?,
             search_time: self.period(&table.search_time, 0)?,
         })
+    }
+
+    /// A count that may be zero.
+    fn total(&self, value: &Quantity, default: usize) -> Result<usize, ConfigError> {
+        match value.as_ref().map(Spanned::get_ref) {
+            Some(Value::Integer(0)) => Ok(0),
+            _ => self.count(value, default),
+        }
     }
 }

@@ -5,7 +5,7 @@ use toml_edit::{Array, Table, value};
 
 use super::access::{self, Term};
 use super::draft::{Draft, count, duration};
-use super::notes::{Origin, Result};
+use super::notes::Result;
 use super::original::Original;
 use super::slapd::Directive;
 
@@ -14,6 +14,8 @@ const SIZE: usize = 0;
 const TIME: usize = 1;
 /// Entries of all pages together.
 const TOTAL: usize = 2;
+/// Entries of the refresh of a sync search, which slapd ends at the size limit.
+const SYNC: usize = 3;
 
 /// Entries and seconds.
 #[derive(Clone, Copy)]
@@ -56,20 +58,18 @@ pub fn convert(original: &Original<'_>, draft: &mut Draft) -> Result<()> {
         selected.push((directive, whom(original, directive.value()), limits));
     }
 
-    if original.overlay("syncprov").is_some() {
-        general.cap_total(original, origin);
-        selected.iter_mut().for_each(|(directive, _, limits)| limits.cap_total(original, &directive.origin));
-    }
-
     // dirmesh has one limit for all, and can only raise it for some.
     let has = |wanted: fn(&Whom) -> bool| selected.iter().any(|(_, whom, _)| wanted(whom));
     let is_general_used = !(has(|whom| matches!(whom, Whom::Users)) && has(|whom| matches!(whom, Whom::Anonymous)));
     let all = selected.iter().map(|(_, _, limits)| *limits).chain(Some(general).filter(|_| is_general_used));
-    let base = all.fold([NONE; 3], |base, limits| lower(base, limits.lowest()));
+    let base = all.fold([NONE; 4], |base, limits| lower(base, limits.lowest()));
     draft.set("limits", "search_size", count(base[SIZE].max(1)));
     draft.set("limits", "search_time", duration(base[TIME].max(1)));
     if base[TOTAL] != NONE {
         draft.set("limits", "search_total", count(base[TOTAL]));
+    }
+    if base[SYNC] != base[TOTAL] {
+        draft.set("limits", "sync_total", count(base[SYNC]));
     }
     if base[SIZE] == 0 {
         notes.unenforced(origin, "a size limit of 0: a search returns at least one entry; refuse it by an access rule");
@@ -98,6 +98,9 @@ pub fn convert(original: &Original<'_>, draft: &mut Draft) -> Result<()> {
         table["search_size"] = value(count(raised[SIZE].max(1)));
         if raised[TOTAL] > base[TOTAL] {
             table["search_total"] = value(count(raised[TOTAL]));
+        }
+        if raised[SYNC] > base[SYNC] || raised[TOTAL] > base[TOTAL] {
+            table["sync_total"] = value(count(raised[SYNC]));
         }
         table["search_time"] = value(duration(raised[TIME].max(1)));
         draft.append("limits", "raised", table);
@@ -146,11 +149,7 @@ impl Limits {
                 }
             }
             "prtotal" if value == "hard" || value == "0" => self.paged_total = None,
-            "prtotal" if value == "disabled" => {
-                self.paged_total = Some(0);
-                let text = "sync searches are refused along with paged ones; raise `search_total` for replicas";
-                original.notes.lost(&directive.origin, format_args!("`{word}`: {text}"));
-            }
+            "prtotal" if value == "disabled" => self.paged_total = Some(0),
             "prtotal" => self.paged_total = Some(number.ok_or_else(wrong)?),
             _ if number == Some(NONE) => {}
             _ => original.notes.unenforced(&directive.origin, format_args!("`{word}`: dirmesh has no such limit")),
@@ -158,28 +157,18 @@ impl Limits {
         Ok(())
     }
 
-    /// slapd stops a sync search at the size limit, and dirmesh has one total for sync and paged searches.
-    fn cap_total(&mut self, original: &Original<'_>, origin: &Origin) {
-        if self.paged_total > Some(self.hard_size()) {
-            self.paged_total = None;
-            let text = "`size.prtotal`, which would hold for sync searches too: paging stops at the size limit; \
-                        raise `search_total` for the clients that page further";
-            original.notes.lost(origin, text);
-        }
-    }
-
     fn hard_size(&self) -> u64 {
         self.hard[SIZE].unwrap_or(self.soft[SIZE])
     }
 
-    fn lowest(&self) -> [u64; 3] {
+    fn lowest(&self) -> [u64; 4] {
         let of = |at: usize| self.soft[at].min(self.hard[at].unwrap_or(NONE));
-        [of(SIZE), of(TIME), self.paged_total.unwrap_or(self.hard_size())]
+        [of(SIZE), of(TIME), self.paged_total.unwrap_or(self.hard_size()), self.hard_size()]
     }
 }
 
-fn lower(one: [u64; 3], other: [u64; 3]) -> [u64; 3] {
-    [SIZE, TIME, TOTAL].map(|at| one[at].min(other[at]))
+fn lower(one: [u64; 4], other: [u64; 4]) -> [u64; 4] {
+    [SIZE, TIME, TOTAL, SYNC].map(|at| one[at].min(other[at]))
 }
 
 fn whom(original: &Original<'_>, selector: &str) -> Whom {

@@ -67,7 +67,7 @@ pub struct Feed {
     _slot: Arc<()>,
 }
 
-/// The client's own limits. Of the server's, only `search_total` cuts a refresh short, as it does a paged search.
+/// The client's own limits. Of the server's, only `sync_total` cuts a refresh short.
 struct Refresh {
     entries_left: usize,
     deadline: Option<Instant>,
@@ -117,7 +117,7 @@ impl Client {
         let outlook = Outlook::new(identity.clone(), Question::new(&snapshot, identity, &request, &base, controls)?);
         let cookies = Cookies::parse(&asked.cookie);
         let position = cookies.position(&snapshot, &outlook.fingerprint)?;
-        let max_entries = identity.search_limits(&setup.config.limits).total;
+        let max_entries = identity.search_limits(&setup.config.limits).sync_total;
         let shape = Shape::new(schema, &request, context.controls.matched_values.take());
         let time_limit = Duration::from_secs(request.time_limit_seconds.into());
         let mut feed = Feed {

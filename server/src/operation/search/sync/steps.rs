@@ -165,7 +165,7 @@ impl Feed {
     fn admit(&mut self, entry: &Entry<'_>) -> Result<State> {
         let is_new = !self.persists || self.held.insert(entry);
         let Some(refresh) = &mut self.refresh else { return Ok(if is_new { State::Add } else { State::Modify }) };
-        let text = "more entries match than the size limit of the search or `limits.search_total` allows; raise it";
+        let text = "more entries match than the size limit of the search or `limits.sync_total` allows; raise it";
         let left = refresh.entries_left.checked_sub(1);
         refresh.entries_left = left.ok_or_else(|| Failure::new(ResultCode::SIZE_LIMIT_EXCEEDED, text))?;
         Ok(State::Add)
