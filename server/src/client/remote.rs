@@ -8,7 +8,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 
 use crate::config::{Credentials, ListenUrl};
-use crate::tls::pem::{certificates, private_key, read};
+use crate::tls::pem::{Files, certificates, private_key};
 
 /// Equal when connecting to either would do the same.
 #[derive(PartialEq)]
@@ -28,29 +28,29 @@ pub(super) enum Login {
 }
 
 impl Remote {
-    /// Relative paths start at `folder`.
-    pub fn new(url: &str, given: &Credentials, folder: &Path) -> Result<Self, String> {
+    pub fn new(url: &str, given: &Credentials, files: &mut Files) -> Result<Self, String> {
         // The text is not quoted, since a URL of the wrong form may hold a password.
-        let url = ListenUrl::parse(url.trim(), folder).map_err(|mend| format!("the URL cannot be used; {mend}"))?;
+        let url =
+            ListenUrl::parse(url.trim(), &files.folder).map_err(|mend| format!("the URL cannot be used; {mend}"))?;
         if url.address().is_some_and(|address| address.host == "0.0.0.0" || address.port == 0) {
             return Err("the URL names no server; write one such as ldaps://ldap1.example.com".into());
         }
         let identity = match (&given.certificate, &given.key) {
             (Some(certificate), Some(key)) => {
-                Some((certificates(&folder.join(certificate))?, private_key(&folder.join(key))?))
+                Some((files.read(certificate, certificates)?, files.read(key, private_key)?))
             }
             (None, None) => None,
             _ => return Err("a certificate and its key go together; give both".into()),
         };
         let login = match (&given.bind_dn, &given.password_file) {
             (Some(dn), Some(file)) if !dn.trim().is_empty() => {
-                Login::Simple { dn: dn.clone(), password: password(&folder.join(file))? }
+                Login::Simple { dn: dn.clone(), password: files.read(file, password)? }
             }
             (None, None) if identity.is_some() || url.address().is_none() => Login::External,
             (None, None) => Login::Anonymous,
             _ => return Err("a bind DN and a password file go together; give both".into()),
         };
-        let authorities = given.ca.as_ref().map(|ca| certificates(&folder.join(ca))).transpose()?;
+        let authorities = given.ca.as_ref().map(|ca| files.read(ca, certificates)).transpose()?;
         let remote = Self { url, login, authorities, identity };
         if remote.has_tls_files() {
             remote.tls()?;
@@ -101,8 +101,8 @@ impl Remote {
 }
 
 /// Spaces may be part of a password, but the line's end is the editor's.
-fn password(file: &Path) -> Result<Vec<u8>, String> {
-    let mut password = read(file)?;
+fn password(file: &Path, bytes: &[u8]) -> Result<Vec<u8>, String> {
+    let mut password = bytes.to_vec();
     while password.pop_if(|byte| matches!(byte, b'\r' | b'\n')).is_some() {}
     // Many servers take a bind with no password as an anonymous one.
     if password.is_empty() {
@@ -121,7 +121,7 @@ mod tests {
         std::fs::write(folder.path().join("secret"), text).unwrap();
         let given =
             Credentials { bind_dn: Some("cn=a".into()), password_file: Some("secret".into()), ..Default::default() };
-        Remote::new("ldap://ldap.example.com", &given, folder.path())
+        Remote::new("ldap://ldap.example.com", &given, &mut Files::at(folder.path()))
     }
 
     #[test]

@@ -90,7 +90,7 @@ impl Reading {
         self.add("alarms", "Alarms that are raised now.", alarms);
         let end = node.setup().tls.as_ref().map(|tls| tls.expires().duration_since(SystemTime::UNIX_EPOCH));
         let end = end.map(|end| (Labels::new(), gauge(end.unwrap_or(Duration::ZERO).as_secs())));
-        self.add("certificate_expiry_timestamp_seconds", "When the node's certificate or its CA ends.", end);
+        self.add("certificate_expiry_timestamp_seconds", "When the node's certificate or one of its CAs ends.", end);
     }
 
     fn add_peers(&mut self, peers: &[Peer]) {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::client::Remote;
 use crate::config::{Config, ConfigError};
+use crate::tls::pem::Files;
 
 /// The provider that a config names, and how the link to it fares.
 pub struct Follow {
@@ -38,7 +39,7 @@ impl Follow {
         if config.replication.as_ref().is_some_and(|replication| replication.read_only) {
             return Err(fault("no peer takes changes from a read-only node; move this table to a writable one"));
         }
-        let remote = Remote::new(table.url.get_ref(), &table.credentials(), config.folder());
+        let remote = Remote::new(table.url.get_ref(), &table.credentials(), &mut Files::at(config.folder()));
         let remote = remote.map_err(|cause| fault(&cause))?;
         if remote.is_anonymous() {
             return Err(fault(

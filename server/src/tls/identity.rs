@@ -1,7 +1,7 @@
 //! Reads the certificates and the key that the config names, and reports faults at the line that names them.
 
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rustls::RootCertStore;
@@ -35,8 +35,17 @@ impl Identity {
                 files.certificate.get_ref().display()
             )));
         }
-        Ok(Self { expires: expiry(&certificate), key: CertifiedKey::new(chain, key) })
+        let others = chain[1..].iter().filter_map(|der| certificate_file.parse(der).ok());
+        Ok(Self { expires: chain_expiry(certificate, others.collect()), key: CertifiedKey::new(chain, key) })
     }
+}
+
+/// The first end among a certificate and its issuers. Of two for one issuer, as when it is cross-signed, the later counts.
+fn chain_expiry<'a>(certificate: X509Certificate<'a>, others: Vec<X509Certificate<'a>>) -> SystemTime {
+    let (issuers, rest): (Vec<_>, _) =
+        others.into_iter().partition(|other| other.subject().as_raw() == certificate.issuer().as_raw());
+    let own = expiry(&certificate);
+    issuers.into_iter().max_by_key(expiry).map_or(own, |issuer| own.min(chain_expiry(issuer, rest)))
 }
 
 /// The cluster's CAs, and when the last runs out. There are two while one replaces another.
@@ -87,8 +96,10 @@ struct PemFile<'a> {
 }
 
 impl PemFile<'_> {
-    fn read<T>(&self, read: fn(&Path) -> Result<T, String>) -> Result<T, ConfigError> {
-        read(self.path.get_ref()).map_err(|error| self.config.error_at(self.path.span(), error))
+    fn read<T>(&self, parse: pem::Parse<T>) -> Result<T, ConfigError> {
+        pem::Files::default()
+            .read(self.path.get_ref(), parse)
+            .map_err(|error| self.config.error_at(self.path.span(), error))
     }
 
     fn parse<'der>(&self, der: &'der [u8]) -> Result<X509Certificate<'der>, ConfigError> {

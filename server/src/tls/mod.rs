@@ -83,7 +83,7 @@ impl Tls {
         Ok(Some(Self { clients: Arc::new(clients), cluster, expires }))
     }
 
-    /// When this node's certificate runs out, or the cluster CA if that is sooner.
+    /// When the first runs out of this node's certificates, their issuers in the same files, and the cluster CA.
     pub fn expires(&self) -> SystemTime {
         self.expires
     }

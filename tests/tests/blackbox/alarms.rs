@@ -1,9 +1,10 @@
 //! Faults that raise an alarm and stop nothing. Those that need other programs are among the `clients` tests.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use dirmesh_tests::entry::{people, person, person_dn};
 use dirmesh_tests::{Authority, Cluster, Node, Proxy, Topology};
+use rcgen::{CertificateParams, DnType, Issuer, KeyPair};
 
 use crate::reload::{add_badge_schema, badged};
 
@@ -61,4 +62,21 @@ fn a_certificate_near_its_end_is_an_alarm_until_it_is_renewed() {
     authority.certify(node.folder());
     node.reload();
     node.run("status", &["--check"]).success();
+}
+
+#[test]
+fn an_issuer_in_the_chain_that_is_near_its_end_is_an_alarm() {
+    let node = Node::single();
+    let [root, issuer, leaf] = [("root", 900), ("issuer", 3), ("leaf", 900)].map(|(name, days)| {
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::CommonName, name);
+        params.not_after = (SystemTime::now() + Duration::from_secs(days * 86_400)).into();
+        (params, KeyPair::generate().unwrap())
+    });
+    let chain = [(&leaf, &issuer), (&issuer, &root)]
+        .map(|((params, key), by)| params.signed_by(key, &Issuer::from_params(&by.0, &by.1)).unwrap().pem());
+    node.write_file("node.crt", &chain.concat());
+    node.write_file("node.key", &leaf.1.serialize_pem());
+    node.reload();
+    assert!(node.run("status", &["--check"]).failure().contains("certificate expiry"));
 }

@@ -9,7 +9,7 @@ mod print;
 
 use std::cmp::Ordering;
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use schema::Schema;
@@ -21,6 +21,7 @@ use super::progress::{counted, note};
 use crate::client::{Entry, Remote};
 use crate::config::Credentials;
 use crate::spool::Sorted;
+use crate::tls::pem::Files;
 
 /// As diff(1) has it. 1 means that the servers differ.
 pub(super) const TROUBLE: u8 = 2;
@@ -96,7 +97,8 @@ impl Args {
         second.password_file = self.second_password_file.clone().or(second.bind_dn.as_ref().and(shared.password_file));
         second.key = self.second_key.clone().or(second.certificate.as_ref().and(shared.key));
         second.ca = self.second_ca.clone().or(shared.ca);
-        let remote = |which, url, given| Remote::new(url, given, Path::new("")).map_err(|it| format!("{which}: {it}"));
+        let mut files = Files::default();
+        let mut remote = |which, url, given| Remote::new(url, given, &mut files).map_err(|it| format!("{which}: {it}"));
         Ok([remote("the first server", &self.first, &first)?, remote("the second server", &self.second, &second)?])
     }
 }

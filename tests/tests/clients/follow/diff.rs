@@ -111,3 +111,10 @@ fn each_server_can_have_its_own_ca_and_login_and_a_failure_names_the_server() {
     assert!(refused.stderr.contains(&format!("{}: TLS failed", node.url())), "{refused:?}");
     assert_eq!(diff(&["--second-ca", second_ca.to_str().unwrap(), "--base", "dc=typo"]).status.code(), Some(2));
 }
+
+#[test]
+fn a_pipe_serves_both_servers() {
+    let (node, mut bash) = (dirmesh_with(&[]), Command::new("bash"));
+    bash.args(["-c", r#""$0" diff "$1" "$1" -D "$2" -y <(echo "$3") --ca <(cat "$4")"#]).arg(Server::Dirmesh.binary());
+    run(bash.args([&node.tls_url(), ADMIN, ADMIN_PASSWORD]).arg(node.folder().join("ca.crt"))).success();
+}
