@@ -33,6 +33,8 @@ pub struct Status {
     /// Each starts with its kind and a colon.
     pub alarms: Vec<String>,
     pub peers: Vec<Peer>,
+    /// The links on which other nodes pull from this one.
+    pub consumers: usize,
     /// The link to the provider in `[follow]`.
     pub follow: Option<FollowReport>,
 }
@@ -69,6 +71,7 @@ impl Status {
             store_bytes: node.store.size_bytes()?,
             alarms: alarms(node),
             peers: peers(node),
+            consumers: node.peers.consumers(),
             follow: setup.follow.as_ref().map(|follow| follow.report()),
         })
     }
@@ -106,11 +109,15 @@ pub fn trouble(status: &Status) -> Option<String> {
             return Some(format!("some entries of the provider {} could not be copied", follow.url));
         }
     }
-    status.peers.iter().find_map(|peer| match peer.state {
+    let with_a_link = status.peers.iter().find_map(|peer| match peer.state {
         PeerState::Live if peer.lag_seconds <= MAX_LAG_SECONDS => None,
         PeerState::Live => Some(format!("it is {:.0} s behind {}", peer.lag_seconds, peer.url)),
         state => Some(format!("the link to {} is {}", peer.url, state_name(state))),
-    })
+    });
+    let is_unheard = status.consumers == 0 && !status.read_only && !status.peers.is_empty();
+    let unheard = "no peer pulls from it, so its writes reach nobody; list it in their `replication.peers`, \
+                   and see `dirmesh status` there";
+    with_a_link.or(is_unheard.then(|| unheard.into()))
 }
 
 pub fn state_name(state: PeerState) -> String {
@@ -147,8 +154,9 @@ pub fn alarms(node: &Node) -> Vec<String> {
         setup.tls.as_ref().map(|tls| tls.expires()).filter(|&end| end < SystemTime::now() + CERTIFICATE_WARNING)
     {
         let end = humantime::format_rfc3339_seconds(end.max(SystemTime::UNIX_EPOCH));
-        alarms
-            .push(format!("certificate expiry: this node's certificate or its CA is valid only until {end}; renew it"));
+        alarms.push(format!(
+            "certificate expiry: this node's certificate or one of its CAs is valid only until {end}; renew it"
+        ));
     }
 
     let me = setup.identity(node.instance);

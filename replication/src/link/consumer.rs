@@ -167,6 +167,8 @@ impl Consumer {
                 if let Phase::Following(following) = phase {
                     following.skip = None;
                 }
+                // A peer that was emptied or put back will never send what it no longer has.
+                self.owed.retain(|(_, cookie)| summary.cookie.covers_all(cookie));
                 if self.owed.len() < MAX_ADVERTS {
                     self.owed.push_back((now, summary.cookie.clone()));
                 }
@@ -216,6 +218,9 @@ impl Consumer {
         let has_records =
             |summary: &Summary| !matches!(summary.holding, Holding::Empty | Holding::Copying { after: None, .. });
         if has_records(&ours) && has_records(theirs) && ours.generation != theirs.generation {
+            // Another generation's writes are never to come.
+            self.owed.clear();
+            self.status.behind_since = None;
             return Ok(Step::Close(LinkError::Generation));
         }
 

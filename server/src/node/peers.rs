@@ -15,6 +15,8 @@ use crate::config::PeerUrl;
 pub struct Peers {
     links: Mutex<BTreeMap<PeerUrl, Link>>,
     pub neighbours: Mutex<Neighbours>,
+    /// Each connection on which another node pulls holds a clone.
+    consumers: Arc<()>,
 }
 
 struct Link {
@@ -41,6 +43,15 @@ impl Peers {
                 Link { _task: AbortOnDropHandle::new(dial(url.clone(), report.clone())), report }
             });
         }
+    }
+
+    /// Counts a consumer until the result is dropped.
+    pub fn count_consumer(&self) -> Arc<()> {
+        self.consumers.clone()
+    }
+
+    pub fn consumers(&self) -> usize {
+        Arc::strong_count(&self.consumers) - 1
     }
 
     pub fn drop_all(&self) {

@@ -50,6 +50,7 @@ async fn serve<S: AsyncRead>(
     let (mut commits, mut may_have_more) = (node.commits(), false);
     // The node's count of long writes when there was last nothing to send. While it stands, only small changes are due.
     let mut idle_at = None;
+    let mut counted = None;
     loop {
         let heartbeat = provider.deadline().map(|deadline| deadline.saturating_sub(node.uptime()));
         tokio::select! {
@@ -57,7 +58,11 @@ async fn serve<S: AsyncRead>(
             received = inbox.receive::<Request>() => {
                 for request in received?.1 {
                     idle_at = idle_at.filter(|_| matches!(request, Request::Pull { .. }));
+                    let is_other_node = matches!(&request, Request::Hello(peer) if peer.instance != node.instance);
                     provider.receive(request)?;
+                    if is_other_node {
+                        counted.get_or_insert_with(|| node.peers.count_consumer());
+                    }
                 }
                 may_have_more = true;
             }

@@ -15,12 +15,40 @@ fn check_fails_while_a_link_is_down() {
 }
 
 #[test]
-fn cluster_finds_a_peer_that_is_behind_although_this_nodes_link_is_live() {
+fn check_fails_while_no_peer_pulls_from_a_writable_node() {
     let mut cluster = Cluster::mesh(2);
-    cluster[1].wait_for_verdicts(&["same"]);
     cluster.link(2, 1).cut();
+    wait_until("the check fails", || cluster[1].run("status", &["--check"]).stderr.contains("no peer pulls"));
+    cluster[1].reconfigure(|settings| settings.last_lines.push("read_only = true".into()));
+    wait_until("the check passes", || cluster[1].run("status", &["--check"]).status.success());
+}
+
+#[test]
+fn a_node_that_was_rolled_back_is_owed_nothing_of_the_old_generation() {
+    let mut cluster = Cluster::mesh(2);
+    let backup = cluster[1].folder().join("backup").display().to_string();
+    cluster[1].run("backup", &[&backup]).success();
+    cluster[1].stop();
+    assert_eq!(cluster[2].admin().add(&person("mistake")), SUCCESS);
+    cluster[1].run("restore", &["--force", "--new-cluster", &backup]).success();
+    cluster[1].start();
+    let is_refused = || cluster[1].status().peers[0].error.as_ref().is_some_and(|error| error.contains("generation"));
+    wait_until("node 2 is refused", is_refused);
+
+    cluster[2].stop();
+    cluster[2].wipe_data();
+    cluster[2].start();
+    cluster.wait_until_linked();
+    assert_eq!(cluster[1].status_json(&[])["peers"][0]["lag_seconds"], 0.0);
+}
+
+#[test]
+fn cluster_finds_a_peer_that_is_behind_although_this_nodes_link_is_live() {
+    let mut cluster = Cluster::mesh(3);
+    cluster[1].wait_for_verdicts(&["same", "same"]);
+    cluster.link(2, 1).cut();
+    cluster.link(2, 3).cut();
     cluster.at(1).add(person("ada"));
-    cluster[1].run("status", &["--check"]).success();
     assert!(cluster[1].run("status", &["--cluster", "--check"]).failure().contains("lacks writes of this node"));
     cluster.heal();
     cluster.settle();
