@@ -13,6 +13,12 @@ use crate::setup::Setup;
 pub fn run(args: &NodeArgs) -> CommandResult {
     let setup = Setup::load(&args.config)?;
     logging::start(&setup.config)?;
+    let outcome = serve(setup);
+    logging::finish();
+    outcome
+}
+
+fn serve(setup: Setup) -> CommandResult {
     let runtime = daemon::runtime()?;
     let outcome = runtime.block_on(async {
         let (told_to_stop, mut hangup) = (stop_signal()?, signal(SignalKind::hangup())?);
@@ -28,7 +34,6 @@ pub fn run(args: &NodeArgs) -> CommandResult {
         Ok(())
     });
     daemon::leave(runtime);
-    logging::operations::flush();
     outcome
 }
 

@@ -2,18 +2,19 @@
 
 mod line;
 pub mod operations;
+mod queue;
 mod seldom;
 
 use std::backtrace::{Backtrace, BacktraceStatus};
-use std::sync::OnceLock;
-use std::{fmt, panic};
+use std::sync::{OnceLock, mpsc};
+use std::time::{Duration, Instant};
+use std::{fmt, io, panic, thread};
 
 use tracing::field::{Field, Visit};
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Subscriber};
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::prelude::*;
-use tracing_subscriber::util::TryInitError;
 use tracing_subscriber::{Layer, Registry, reload};
 
 use self::line::Line;
@@ -21,19 +22,33 @@ pub use self::seldom::Seldom;
 use crate::clock;
 use crate::config::Config;
 
+/// How long an exit or a panic waits for the reader of the log.
+const PATIENCE: Duration = Duration::from_secs(3);
+
 static LEVEL: OnceLock<reload::Handle<LevelFilter, Registry>> = OnceLock::new();
 
-pub fn start(config: &Config) -> Result<(), TryInitError> {
+pub fn start(config: &Config) -> io::Result<()> {
+    queue::start()?;
     let (level, handle) = reload::Layer::new(config.log_level);
-    tracing_subscriber::registry().with(level).with(Lines).try_init()?;
+    tracing_subscriber::registry().with(level).with(Lines).try_init().map_err(io::Error::other)?;
     LEVEL.get_or_init(|| handle);
     follow(config);
     // The default report has several lines, and is never JSON.
     panic::set_hook(Box::new(|panic| {
         let trace = Some(Backtrace::capture()).filter(|trace| trace.status() == BacktraceStatus::Captured);
         tracing::error!(backtrace = trace.map(display), "dirmesh {panic}; please report this bug");
+        queue::wait_until_written(Instant::now() + PATIENCE);
     }));
     Ok(())
+}
+
+/// Before an exit: gets the lines out that are still waiting, unless nobody reads them.
+pub fn finish() {
+    let (deadline, (done, is_done)) = (Instant::now() + PATIENCE, mpsc::channel());
+    // Without a thread the sender is dropped, which ends the wait too.
+    let _ = thread::Builder::new().spawn(move || done.send(operations::flush()));
+    let _ = is_done.recv_timeout(PATIENCE);
+    queue::wait_until_written(deadline);
 }
 
 /// Applies a reloaded config, if this process logs at all.
@@ -59,7 +74,7 @@ impl<S: Subscriber> Layer<S> for Lines {
             line.text(name, value);
         }
         line.end();
-        line::emit(&text);
+        queue::push(&text);
     }
 }
 

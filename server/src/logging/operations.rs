@@ -70,7 +70,7 @@ pub(super) fn set_wanted(wanted: bool) -> io::Result<()> {
 }
 
 /// Writes what is queued, and says whether the queue was busy enough to be looked at again at once.
-pub fn flush() -> bool {
+pub(super) fn flush() -> bool {
     let Some((_, queue)) = QUEUE.get() else { return false };
     let (queue, mut lines) = (queue.lock(), String::new());
     let count = queue.try_iter().take(QUEUE_LENGTH).map(|record| record.write(&mut lines)).count();

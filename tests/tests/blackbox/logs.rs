@@ -1,7 +1,14 @@
 //! The log's formats, and its line for each operation.
 
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::process::Command;
+use std::thread;
+
 use dirmesh_tests::entry::{self, person, person_dn};
 use dirmesh_tests::{ADMIN, ADMIN_PASSWORD, Node, SUFFIX, wait_until};
+use rustix::fs::{CWD, Mode, OFlags, mkfifoat};
 use serde_json::{Value, json};
 
 fn logging_node(format: &str) -> Node {
@@ -73,4 +80,37 @@ fn a_reload_turns_the_operation_log_on() {
     node.admin().find("(uid=ada)");
     wait_until("the search is logged", || node.log().contains(r#""operation":"search""#));
     assert!(!node.log().contains(r#""add""#));
+}
+
+/// A node that has served a write, and the full pipe `stderr` that it logs to.
+fn node_with_a_stalled_log() -> (Node, File) {
+    let mut node = Node::stopped();
+    node.configure(|settings| settings.first_lines.push("log_operations = true".into()));
+    let path = node.folder().join("stderr");
+    mkfifoat(CWD, &path, Mode::RWXU).unwrap();
+    let no_wait = OFlags::NONBLOCK.bits() as i32;
+    let mut pipe = File::options().read(true).write(true).custom_flags(no_wait).open(&path).unwrap();
+    while pipe.write(&[b'\n'; 4096]).is_ok() {}
+    node.start_under(Command::new("sh").args(["-c", r#"exec "$@" 2>"$0""#]).arg(path));
+    node.run("reload", &[]).success();
+    node.admin().add_all(&entry::base());
+    (node, pipe)
+}
+
+#[test]
+fn a_node_serves_and_stops_while_nobody_reads_its_log() {
+    let (mut node, _pipe) = node_with_a_stalled_log();
+    assert!(node.admin().has(SUFFIX));
+    node.stop();
+}
+
+#[test]
+fn lines_that_had_to_wait_get_out_before_the_exit() {
+    let (mut node, pipe) = node_with_a_stalled_log();
+    let reader = File::open(node.folder().join("stderr")).unwrap();
+    drop(pipe);
+    let log = thread::spawn(|| io::read_to_string(reader).unwrap());
+    node.stop();
+    let log = log.join().unwrap();
+    assert!(["serves", "reloaded", r#"operation="add""#, "stopping"].iter().all(|text| log.contains(text)), "{log}");
 }
