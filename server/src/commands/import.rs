@@ -32,11 +32,6 @@ pub struct Args {
 pub fn run(args: &Args) -> CommandResult {
     let setup = Setup::load(&args.node.config)?;
     if !args.dry_run {
-        if let Some(follow) = &setup.config.follow {
-            let message = "the node copies its entries from this provider, and would keep an imported one that the \
-                           provider has deleted since; start it empty, or remove [follow] for good";
-            return Err(setup.config.error_at(follow.url.span(), message).into());
-        }
         control::check_owner(&setup.config.data_dir)?;
     }
     let (mut input, meter) = (Input::open(&args.file)?, Meter::new());

@@ -91,12 +91,24 @@ impl Refresh {
         Ok(false)
     }
 
-    /// For a refresh that is whole. Adds a delete for each copied entry that the provider turns out not to have.
+    /// For a refresh that is whole. Adds a delete for each copied or imported entry that the provider turns out not to have.
+    ///
+    /// One that its access rules hide counts too, since the node would never hear of its delete or its new password. A
+    /// limit hides nothing: it ends the search with an error, and that refresh is not whole.
     pub(super) fn into_batches(mut self, snapshot: &Snapshot<'_>) -> Result<Batches, FollowError> {
         if self.names_all {
-            let absent = snapshot.followed(|uuid| !self.present.contains(&uuid) && !self.latest.contains_key(&uuid))?;
-            if !absent.is_empty() && self.present.is_empty() && self.latest.is_empty() {
+            let named = |uuid| self.present.contains(&uuid) || self.latest.contains_key(&uuid);
+            let (mut absent, strays) = (snapshot.followed(|uuid| !named(uuid))?, snapshot.imported_strays(named)?);
+            if absent.len() + strays.uuids.len() > 0 && self.present.is_empty() && self.latest.is_empty() {
                 return Err(FollowError::Emptied);
+            }
+            if strays.is_of_provider {
+                absent.extend(strays.uuids);
+            } else if !strays.uuids.is_empty() {
+                tracing::warn!(
+                    "the provider has none of the imported entries' entryUUIDs, so they stay whatever it deletes; \
+                     if they are meant to be its entries, start the cluster empty or import the output of slapcat"
+                );
             }
             absent.into_iter().try_for_each(|uuid| self.add(snapshot.settings(), uuid, Step::Delete, 0))?;
         }

@@ -13,4 +13,4 @@ pub use duplicate::Duplicate;
 pub use resolve::Resolution;
 pub use verify::Finding;
 
-pub use crate::write::follow::Attributes;
+pub use crate::write::follow::{Attributes, Strays};

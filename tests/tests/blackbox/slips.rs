@@ -48,10 +48,14 @@ fn hashes_that_a_shell_redirects_into_a_file_are_its_owners_alone() {
 }
 
 #[test]
-fn a_node_that_follows_a_provider_takes_no_import() {
-    let mut node = Node::stopped();
-    node.configure(|settings| settings.last_lines = vec!["[follow]\nurl = \"ldapi://provider.sock\"".into()]);
-    assert!(node.import_text(&format!("dn: {SUFFIX}\nobjectClass: domain\n")).failure().contains("start it empty"));
+fn a_data_file_that_is_no_store_is_reported_with_the_mend() {
+    let node = Node::stopped();
+    node.import(&base());
+    fs::write(node.data_dir().join("data.mdb"), "no store\n".repeat(4096)).unwrap();
+    for command in ["check", "serve", "export"] {
+        let error = node.run(command, &[]).failure();
+        assert!(error.contains("data.mdb") && error.contains("empty `data_dir`"), "{error}");
+    }
 }
 
 #[test]

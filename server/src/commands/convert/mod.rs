@@ -187,8 +187,8 @@ fn next_steps(args: &Args, member: &Member, cluster_dir: &Path) -> Outcome<Strin
     let mut text = format!("\nThis list is kept in {}.\n", word(&args.dir.join(NOTES_FILE)));
     let [ldap, ldaps] = member.node.listen_urls();
     let data = args.data.as_deref().map_or_else(|| "data.ldif".into(), word);
-    writeln!(text, "The node listens on {ldap} and {ldaps}. Give it its entries in one of two ways, not both.")?;
-    writeln!(text, "To follow slapd while it still takes writes, do not import: set up [follow] in {config}.")?;
+    writeln!(text, "The node listens on {ldap} and {ldaps}. Give it its entries in one of two ways.")?;
+    writeln!(text, "To follow slapd while it still takes writes, set up [follow] in {config}.")?;
     writeln!(text, "To move at once, stop writes to slapd, and load what slapcat then prints:")?;
     writeln!(text, "  dirmesh import --config {config} {data}")?;
     writeln!(text, "Then start the node:")?;

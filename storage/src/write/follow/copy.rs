@@ -13,6 +13,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::values::Marks;
 use crate::layer::Table;
+use crate::record::row::Row;
 use crate::{Result, Settings, Snapshot, Transaction, keys};
 
 const PROGRESS: &[u8] = b"follow";
@@ -25,6 +26,14 @@ pub(super) struct Progress {
     pub(super) withholds: bool,
     /// With the [`Settings::keying`] that the values it covers were stored under.
     pub(super) cookie: Option<(u64, Bytes)>,
+}
+
+/// Imported entries that a provider lacks.
+#[derive(Default)]
+pub struct Strays {
+    pub uuids: Vec<Uuid>,
+    /// Whether it has any other imported entry. If not, the file was no dump of it.
+    pub is_of_provider: bool,
 }
 
 #[derive(Clone, Deserialize, PartialEq, Serialize)]
@@ -62,6 +71,12 @@ impl LastCopy {
         let old_rdn = existing.and_then(|head| head.rdn.as_ref()).filter(|fact| Some(fact.csn) == created);
         let place = Place::new(old_parent.map_or(parent, |fact| fact.value), old_rdn.map_or(rdn, |fact| &fact.value));
         Self { gone: None, place, undisturbed_until: Csn::ZERO, values: None }
+    }
+
+    /// For a live entry that an import created, and so stands for a copy. Not if someone has undeleted it here.
+    pub(super) fn imported(head: &Head) -> Option<Self> {
+        let (parent, rdn) = (head.parent.as_ref()?, head.rdn.as_ref()?);
+        (is_imported(head) && head.life.is_none()).then(|| Self::first(Some(head), parent.value, &rdn.value))
     }
 
     /// The writes to the record that the provider knows of.
@@ -103,6 +118,21 @@ impl Snapshot<'_> {
         Ok(found)
     }
 
+    /// The live entries that an import created, which were never copied, and which the provider has not `named`.
+    pub fn imported_strays(&self, named: impl Fn(Uuid) -> bool) -> Result<Strays> {
+        let mut strays = Strays::default();
+        for row in self.rows.rows(Table::Records, &[], &[])? {
+            let row = Row::new(row?.1)?;
+            let uuid = row.uuid();
+            if named(uuid) {
+                strays.is_of_provider = strays.is_of_provider || is_imported(&row.head()?);
+            } else if LastCopy::imported(&row.head()?).is_some() && self.last_copy(uuid)?.is_none() {
+                strays.uuids.push(uuid);
+            }
+        }
+        Ok(strays)
+    }
+
     pub(super) fn progress(&self) -> Result<Progress> {
         self.rows.get(Table::Meta, PROGRESS)?.map_or(Ok(Progress::default()), |bytes| crate::decode(&bytes, WHAT))
     }
@@ -128,4 +158,8 @@ fn copy_key(uuid: Uuid) -> Bytes {
 
 fn is_at_provider(copy: &[u8]) -> Result<bool> {
     Ok(crate::decode::<Option<Csn>>(copy, WHAT)?.is_none())
+}
+
+fn is_imported(head: &Head) -> bool {
+    head.created.as_ref().is_some_and(|created| created.csn.is_import())
 }

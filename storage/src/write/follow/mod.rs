@@ -12,6 +12,7 @@ use replication::link::Holding;
 use replication::{Author, Bytes, Csn, Fact, Head, Life, Record, Uuid};
 use schema::Dn;
 
+pub use self::copy::Strays;
 use self::copy::{LastCopy, Progress};
 use self::values::Content;
 use crate::record::row::Stored;
@@ -97,12 +98,14 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// Moves an entry that was copied into the recycle bin, and returns its DN. Any other entry is left alone.
+    /// Moves a copied or imported entry into the recycle bin, and returns its DN. Any other entry is left alone.
     pub fn follow_delete(&self, uuid: Uuid) -> Result<Option<String>> {
-        let Some(mut copy) = self.last_copy(uuid)?.filter(|copy| copy.gone.is_none()) else { return Ok(None) };
+        let stored = self.created(uuid)?;
+        let copy = self.last_copy(uuid)?.or_else(|| LastCopy::imported(&stored.as_ref()?.record.head));
+        let Some(mut copy) = copy.filter(|copy| copy.gone.is_none()) else { return Ok(None) };
         let mut dn = None;
         copy.gone = Some(Csn::ZERO);
-        if let Some(stored) = self.created(uuid)?.filter(|stored| stored.record.head.is_live()) {
+        if let Some(stored) = stored.filter(|stored| stored.record.head.is_live()) {
             let csn = self.issue_csn();
             dn = self.dn_of_uuid(uuid)?;
             self.bind_literals_naming(uuid, false, csn)?;

@@ -10,7 +10,8 @@ use std::fs;
 
 use dirmesh_tests::code::{CONSTRAINT_VIOLATION, INVALID_CREDENTIALS, SIZE_LIMIT_EXCEEDED, SUCCESS};
 use dirmesh_tests::entry::{self, person, person_dn};
-use dirmesh_tests::{Client, Entry, SUFFIX};
+use dirmesh_tests::{Client, Entry, SUFFIX, Scope};
+use ldap3::controls::{RefreshMode, SyncRequest};
 
 use self::pair::{PASSWORD, Pair, Site, package_root, slapd_conf};
 use self::survey::{assert_alike, compare};
@@ -259,16 +260,27 @@ fn paging_that_slapd_refuses_gets_no_entry() {
 }
 
 #[test]
-fn a_total_for_paging_does_not_lift_the_limit_on_sync_searches() {
-    let site = Site::new();
-    site.write("slapd.conf", &slapd_conf("", "sizelimit 2 size.prtotal=unlimited\noverlay syncprov"));
-    assert!(site.convert("slapd.conf", &[]).success().contains("raise `search_total`"));
-    assert!(fs::read_to_string(site.path("node/dirmesh.toml")).unwrap().contains("search_total = 2\n"));
+fn paged_and_sync_searches_each_end_where_they_do_in_slapd() {
+    let rules = "access to * by * read\nsizelimit 2 size.prtotal=unlimited\n\
+                 limits dn.exact=uid=bob,ou=people,% size=4\noverlay syncprov";
+    let pair = Pair::of("moduleload syncprov", &rules.replace('%', SUFFIX), &[]);
+    let all = pair::directory().len();
+    for url in pair.urls() {
+        let clients = || [Client::connect(&url), Client::connect(&url).bound(&person_dn("bob"), PASSWORD)];
+        assert_eq!((clients().map(paged), clients().map(synced)), ([all, all], [2, 4]), "{url}");
+    }
+}
+
+/// How many entries the refresh of a sync search gets.
+fn synced(mut client: Client) -> usize {
+    let sync = SyncRequest { mode: RefreshMode::RefreshOnly, cookie: None, reload_hint: false };
+    let found = client.ldap().with_controls(sync).search(SUFFIX, Scope::Subtree, "(objectClass=*)", ["1.1"]);
+    found.unwrap().0.len()
 }
 
 /// How many entries a paged search gets.
 fn paged(mut client: Client) -> usize {
-    let (paged, scope) = (ldap3::adapters::PagedResults::new(1), dirmesh_tests::Scope::Subtree);
+    let (paged, scope) = (ldap3::adapters::PagedResults::new(1), Scope::Subtree);
     let mut pages = client.ldap().streaming_search_with(paged, SUFFIX, scope, "(objectClass=*)", ["1.1"]).unwrap();
     std::iter::from_fn(|| pages.next().unwrap()).count()
 }
@@ -278,7 +290,7 @@ fn the_next_steps_tell_following_from_importing() {
     let site = Site::new();
     site.write("slapd.conf", &slapd_conf("", ""));
     let report = site.convert("slapd.conf", WITH_DATA).success();
-    for step in ["do not import: set up [follow]", "To move at once", "import --config node/dirmesh.toml data.ldif"] {
+    for step in ["set up [follow]", "To move at once", "import --config node/dirmesh.toml data.ldif"] {
         assert!(report.contains(step), "{report}");
     }
 }

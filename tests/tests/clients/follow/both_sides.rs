@@ -4,9 +4,9 @@ use std::process::Command;
 use std::time::UNIX_EPOCH;
 
 use dirmesh_tests::code::SUCCESS;
-use dirmesh_tests::entry::{group, people, person, person_dn, ssha};
+use dirmesh_tests::entry::{base, group, people, person, person_dn, ssha};
 use dirmesh_tests::request::Change::{Add, Delete};
-use dirmesh_tests::{Cluster, GROUPS, Node, PEOPLE, SUFFIX, Server, Topology, run, wait_until};
+use dirmesh_tests::{Authority, Cluster, GROUPS, Node, PEOPLE, SUFFIX, Server, Topology, run, wait_until};
 
 use super::provider::*;
 
@@ -130,10 +130,7 @@ fn a_node_that_was_loaded_from_a_slapcat_takes_only_what_has_changed_since() {
     let (slapd, staff) =
         (provider(&[], &[&entries[..], &[group("staff", &[&ada, &bob])]].concat()), format!("cn=staff,{GROUPS}"));
     let mut node = Node::stopped();
-    node.import_text(
-        &run(Command::new(Server::Slapd.binary()).args(["-T", "cat", "-f"]).arg(slapd.config())).success(),
-    )
-    .success();
+    node.import_text(&slapcat(&slapd)).success();
     node.start();
 
     let (mut new, mut old) = (node.admin(), slapd.admin());
@@ -152,9 +149,49 @@ fn a_node_that_was_loaded_from_a_slapcat_takes_only_what_has_changed_since() {
     assert_eq!(new.read(&ada, &[]).value("sn"), "Lovelace");
     assert_eq!(new.read(&staff, &[]).values("member"), [&ada]);
     assert_eq!(new.read(GROUPS, &["entryCSN"]), untouched);
-    // It never copied `gone`, so it does not delete it.
-    assert_eq!(new.find("(uid=*)").dns(), ["ada", "gone", "robert"].map(person_dn));
+    assert_eq!(new.find("(uid=*)").dns(), ["ada", "robert"].map(person_dn));
     assert_eq!(conflicts(&node), [""; 0]);
+}
+
+fn slapcat(slapd: &Node) -> String {
+    run(Command::new(Server::Slapd.binary()).args(["-T", "cat", "-f"]).arg(slapd.config())).success()
+}
+
+#[test]
+fn imported_entries_that_the_provider_hides_are_in_the_bin_until_it_shows_them() {
+    let reader = person("reader").with("userPassword", ssha("reads"));
+    let mut slapd = slapd(1, &Authority::generate());
+    let rules = "access to filter=(|(uid=hidden)(uid=wanted)) by * none\naccess to * by * read";
+    slapd.configure(|settings| settings.last_lines.insert(0, rules.into()));
+    slapd.import(&[base(), vec![reader.clone(), person("hidden"), person("wanted")]].concat());
+    slapd.start();
+    let mut node = Node::stopped();
+    node.import_text(&slapcat(&slapd)).success();
+    node.start();
+    node.admin().add_all(&[person("own")]);
+    assert_eq!(node.admin().delete(&person_dn("wanted")), SUCCESS);
+    node.run("undelete", &[&person_dn("wanted")]).success();
+
+    node.write_file("secret", "reads");
+    follow_with(&mut node, &format!("url = {:?}\nbind_dn = {:?}\npassword_file = 'secret'", slapd.url(), reader.dn));
+    node.run("reload", &[]).success();
+    catch_up(&slapd, &node);
+    assert_eq!(node.admin().find("(uid=*)").dns(), ["own", "reader", "wanted"].map(person_dn));
+
+    follow(&mut node, &slapd.url());
+    node.reload();
+    wait_until("the hidden entry is back", || node.admin().has(&person_dn("hidden")));
+    node.run("check", &[]).success();
+}
+
+#[test]
+fn an_import_that_shares_no_entry_with_the_provider_is_left_alone() {
+    let (slapd, mut node) = (provider(&[], &[person("ada")]), Node::stopped());
+    follow(&mut node, &slapd.url());
+    node.import(&[base(), vec![person("own")]].concat());
+    resume(&mut node);
+    assert_eq!(node.admin().find("(uid=*)").dns(), ["ada", "own"].map(person_dn));
+    assert!(node.log().contains("none of the imported entries"));
 }
 
 #[test]
