@@ -125,6 +125,7 @@ mod tests {
         let status = serde_json::json!({
             "server_id": 1, "suffix": text, "read_only": false, "ready": true, "indexing": false, "entries": 0, "digest": text,
             "cookie": [], "conflicts": 0, "repairs": 0, "store_bytes": 0, "alarms": [text], "peers": [peer],
+            "consumers": 0,
         });
         let page = html(&serde_json::from_value(status).unwrap(), 0, &History::default()).unwrap();
         assert!(!page.contains("<script") && page.contains("<li>&#34;&#39;&#62;&#60;script&#62;</li>"), "{page}");
