@@ -117,13 +117,12 @@ impl Name {
         self.split(|&byte| byte == b';').next().unwrap_or_default()
     }
 
-    /// Whether the description is of this attribute's type, with any options.
+    /// Whether two descriptions differ at most in their options.
     #[inline]
-    pub fn is_akin(&self, description: &[u8]) -> bool {
-        let base = self.base();
-        description.split_at_checked(base.len()).is_some_and(|(start, options)| {
-            options.first().is_none_or(|&byte| byte == b';') && start.eq_ignore_ascii_case(base)
-        })
+    pub fn same_type(one: &[u8], other: &[u8]) -> bool {
+        let base =
+            |description| <[u8]>::iter(description).take_while(|&&byte| byte != b';').map(u8::to_ascii_lowercase);
+        base(one).eq(base(other))
     }
 
     /// The order of names: by length first, which settles most comparisons at once.

@@ -20,19 +20,25 @@ pub(crate) struct Applied {
     pub(crate) violations: Vec<Violation>,
 }
 
-/// The record that a change is for.
-pub(crate) struct Target<'r> {
-    uuid: Uuid,
-    id: Id,
+/// A record as it is before a change, with at least those attributes decoded that the change can affect.
+pub(crate) struct Before<'r> {
+    pub(crate) id: Id,
+    pub(crate) stored: Stored,
+    untouched: Untouched<'r>,
+    suspect: bool,
     /// No other record has named it yet.
     unnamed: bool,
-    row: Option<&'r Row<'r>>,
 }
 
-impl<'r> Target<'r> {
-    /// `row` must be the record's current one.
-    pub(crate) fn at(id: Id, row: &'r Row<'r>) -> Self {
-        Self { uuid: row.uuid(), id, unnamed: false, row: Some(row) }
+impl<'r> Before<'r> {
+    /// `row` must be the record's current one. With each attribute, `affected` must pick the rest of its type.
+    pub(crate) fn of(id: Id, row: &'r Row<'r>, affected: impl Fn(&Head, &[u8]) -> bool) -> Result<Self> {
+        let (stored, untouched) = row.decode_only(affected)?;
+        Ok(Self { id, stored, untouched, suspect: row.is_suspect(), unnamed: false })
+    }
+
+    pub(crate) fn whole(id: Id, row: &'r Row<'r>) -> Result<Self> {
+        Self::of(id, row, |_, _| true)
     }
 }
 
@@ -44,22 +50,25 @@ impl Transaction<'_> {
             self.id_for(parent)?;
         }
         let (id, unnamed) = self.id_for(uuid)?;
-        let old_row = if unnamed { None } else { self.row(id)? };
-        self.apply_to(Target { uuid, id, unnamed, row: old_row.as_ref() }, change, source_modified)
-    }
-
-    /// The same for a record that has been looked up.
-    pub(crate) fn apply_to(&self, target: Target<'_>, change: Record, source_modified: Option<i64>) -> Result<Applied> {
-        let Target { uuid, id, unnamed, row: old_row } = target;
+        let row = if unnamed { None } else { self.row(id)? };
         let affected = |head: &Head, description: &[u8]| {
             affects_all(head, &change.head)
                 || change.head.rdn.is_some()
-                || change.attributes.keys().any(|name| name.is_akin(description))
+                || change.attributes.keys().any(|name| Name::same_type(name, description))
         };
-        let (mut old, untouched) = match old_row {
-            Some(row) => row.decode_only(affected)?,
-            None => (Stored { uuid, ..Stored::default() }, Untouched::default()),
+        let before = match &row {
+            Some(row) => Before::of(id, row, affected)?,
+            None => {
+                let stored = Stored { uuid, ..Stored::default() };
+                Before { id, stored, untouched: Untouched::default(), suspect: false, unnamed }
+            }
         };
+        self.apply_to(before, change, source_modified)
+    }
+
+    pub(crate) fn apply_to(&self, before: Before<'_>, change: Record, source_modified: Option<i64>) -> Result<Applied> {
+        let (uuid, Before { id, stored: mut old, untouched, suspect: was_suspect, unnamed }) =
+            (before.stored.uuid, before);
         let whole = self.load_affected(id, &mut old, &change)?;
 
         let clock = change.csns().fold(self.totals.borrow().clock, Csn::observe);
@@ -86,7 +95,7 @@ impl Transaction<'_> {
         let live = new.record.head.is_live();
         let violations = if live { self.violations(id, &Row::new(Slice::Mapped(&bytes))?)? } else { Vec::new() };
         let suspect = !violations.is_empty() || is_contested(&new.record);
-        if suspect != old_row.is_some_and(|row| row.is_suspect()) {
+        if suspect != was_suspect {
             self.mark(Mark::Suspect, id, suspect);
         }
         row::patch(&mut bytes, new.modified_unix_seconds, suspect);
@@ -128,7 +137,7 @@ impl Transaction<'_> {
     /// Whether `change` may take away an index term that an unloaded value of this large attribute also has.
     fn shares_terms(&self, name: &Name, old: &Stored, change: &Record) -> bool {
         let Some(indexed) = self.catalog.indexed(name.base()) else { return false };
-        let related = |other: &Name| name.is_akin(other);
+        let related = |other: &Name| Name::same_type(name, other);
         let removes = |attribute: &Attribute| {
             attribute.cleared.is_some() || attribute.values.present().count() < attribute.values.len()
         };

@@ -8,6 +8,6 @@ pub(crate) mod large;
 mod links;
 pub(crate) mod row;
 
-pub(crate) use apply::{Applied, Target, binned_by, is_contested, unseen_writes};
+pub(crate) use apply::{Applied, Before, binned_by, is_contested, unseen_writes};
 pub(crate) use derive::{Content, Sink, derive_links};
 use links::Links;

@@ -234,7 +234,6 @@ impl<'r> Row<'r> {
             if wanted(&head, name) || needed.clone().any(|needed| needed.eq_ignore_ascii_case(name)) {
                 let attribute = facts.attribute(shown.iter().flat_map(ber::Attribute::values))?;
                 if attribute != Attribute::default() {
-                    attributes.reserve(USUAL_ATTRIBUTES.saturating_sub(attributes.len()));
                     attributes.push((Name::new(name), attribute));
                 }
             } else {

@@ -6,6 +6,7 @@ use replication::{Attribute, Bytes, Csn, Fact, Head, KeyKind, Name, Record, Uuid
 use schema::Dn;
 
 use crate::keys::Id;
+use crate::record::Before;
 use crate::record::row::{Stored, is_operational};
 use crate::tree::{Role, TOP};
 use crate::write::rdn_fact;
@@ -67,7 +68,11 @@ impl Transaction<'_> {
         let attributes = self.lacking(&holder, &twin, csn);
         if !attributes.is_empty() {
             let row = self.row(holder_id)?.ok_or(Error::Damaged("the tree"))?;
-            self.apply_checked(holder_id, &row, Record { head: self.touched(csn, options), attributes })?;
+            self.apply_checked(
+                &row,
+                Before::whole(holder_id, &row)?,
+                Record { head: self.touched(csn, options), attributes },
+            )?;
         }
         for (name, group) in self.links_to(id)? {
             let link = (ValueKey::link(holder.uuid), Fact { csn, value: Some(Bytes::default()) });

@@ -19,7 +19,7 @@ pub(crate) use value::{check_writable, normalize, rdn_fact};
 use crate::keys::Id;
 use crate::read::classes;
 use crate::record::row::Row;
-use crate::record::{Applied, Target};
+use crate::record::{Applied, Before};
 use crate::{Refusal, Result, Transaction};
 
 #[derive(Clone, Debug)]
@@ -64,10 +64,10 @@ impl Transaction<'_> {
 
     /// A client's change to a live record, whose current row is `row`. A merged entry may break the schema, so the
     /// change is refused only for a violation that is new.
-    pub(crate) fn apply_checked(&self, id: Id, row: &Row<'_>, change: Record) -> Result<()> {
+    pub(crate) fn apply_checked(&self, row: &Row<'_>, before: Before<'_>, change: Record) -> Result<()> {
         self.check_added_unique(row.uuid(), &change.attributes)?;
-        let counts = self.count_large(id, row)?;
-        let Applied { mut violations, .. } = self.apply_to(Target::at(id, row), change, None)?;
+        let counts = self.count_large(before.id, row)?;
+        let Applied { mut violations, .. } = self.apply_to(before, change, None)?;
         if !violations.is_empty() {
             let tolerated = self.violations_given(row, &counts);
             violations.retain(|violation| !tolerated.contains(violation));

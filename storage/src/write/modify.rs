@@ -8,6 +8,7 @@ use schema::{Description, Dn, Rule};
 use super::value::{check_writable, keyed, normalize};
 use super::{Modification, Operation, Options};
 use crate::keys::Id;
+use crate::record::Before;
 use crate::record::row::Stored;
 use crate::{Entry, Error, Refusal, Result, Transaction};
 
@@ -21,8 +22,8 @@ impl Transaction<'_> {
             return Err(Refusal::Unwilling(GLUE).into());
         }
         let named = modifications.iter().map(|change| change.attribute.description.text().as_bytes());
-        let (stored, _) = entry.row.decode_only(|_, name| named.clone().any(|it| it.eq_ignore_ascii_case(name)))?;
-        let mut edit = Edit::new(self, entry.id, &stored, self.issue_csn());
+        let before = Before::of(entry.id, &entry.row, |_, name| named.clone().any(|it| Name::same_type(it, name)))?;
+        let mut edit = Edit::new(self, entry.id, &before.stored, self.issue_csn());
         let mut reclassed = false;
         for Modification { operation, attribute } in modifications {
             let (description, values) = (&attribute.description, attribute.values);
@@ -48,7 +49,7 @@ impl Transaction<'_> {
             return Err(Refusal::RdnValue(String::from_utf8_lossy(&lost.name).into()).into());
         }
         let change = Record { head: self.touched(edit.csn, options), attributes: edit.finish()? };
-        self.apply_checked(entry.id, &entry.row, change)?;
+        self.apply_checked(&entry.row, before, change)?;
         if reclassed { self.check_same_structure(entry.id, &entry.row) } else { Ok(()) }
     }
 }

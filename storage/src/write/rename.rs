@@ -7,6 +7,7 @@ use super::Options;
 use super::modify::Edit;
 use super::value::rdn_fact;
 use crate::keys::Id;
+use crate::record::Before;
 use crate::record::row::Stored;
 use crate::tree::Role;
 use crate::{Error, Refusal, Result, Transaction};
@@ -66,12 +67,12 @@ impl Transaction<'_> {
     /// Writes `head` to a live record, with the values that go with any new RDN in it.
     pub(crate) fn rename_record(&self, id: Id, head: Head, delete_old_rdn: bool, csn: Csn) -> Result<()> {
         let row = self.row(id)?.ok_or(Error::Damaged("the tree"))?;
-        let stored = row.decode()?;
+        let before = Before::whole(id, &row)?;
         let attributes = match &head.rdn {
-            Some(rdn) => self.rdn_edit(id, &stored, &rdn.value, delete_old_rdn, csn)?.finish()?,
+            Some(rdn) => self.rdn_edit(id, &before.stored, &rdn.value, delete_old_rdn, csn)?.finish()?,
             None => Default::default(),
         };
-        self.apply_checked(id, &row, Record { head, attributes })?;
+        self.apply_checked(&row, before, Record { head, attributes })?;
         self.check_same_structure(id, &row)
     }
 
