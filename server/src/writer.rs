@@ -1,14 +1,18 @@
 //! How the tasks of a node take turns to write, and share a sync.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use storage::{Store, Ticket, Transaction};
 use tokio::sync::{Mutex, MutexGuard, watch};
 use tokio::task::block_in_place;
+use tokio::time::{sleep, timeout};
 
 use crate::clock;
 use crate::metrics::Metrics;
+
+/// The longest that a sync waits for the writes that are queued.
+const GATHERING: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub struct Writer {
@@ -42,7 +46,7 @@ impl Writer {
         let (turn, long) = (self.turn().await, length == Length::Long);
         let pause = store.pause();
         if !pause.is_zero() {
-            tokio::time::sleep(pause).await;
+            sleep(pause).await;
         }
         let write = || store.write(clock::unix_micros(), work);
         let (outcome, ticket) = if long || store.is_congested() { block_in_place(write) } else { write() };
@@ -52,11 +56,13 @@ impl Writer {
         outcome
     }
 
-    /// Whoever comes first syncs for all who have written by then.
+    /// Whoever comes first syncs for all.
     async fn make_durable(&self, store: &Store, metrics: &Metrics, ticket: Ticket) -> storage::Result<()> {
         if !store.is_durable(ticket) {
             let _turn = self.syncing.lock().await;
             if !store.is_durable(ticket) {
+                // A sync costs the CPU of two writes, so those that are already queued go first, and share it.
+                drop(timeout(GATHERING, self.turn()).await);
                 let began = Instant::now();
                 wake_another_worker();
                 store.sync()?;
