@@ -65,7 +65,7 @@ impl<'l> Reader<'l> {
             .find_map(|overlay| overlay.get(table, key, self.sequence, |history| overlay::value(history).cloned()))
         {
             Some(value) => Ok(value.map(Slice::Shared)),
-            None => Ok(self.stored(table, key)?.map(Slice::Mapped)),
+            None => Ok(self.stored(table, key)?.inspect(|row| prefetch(row, 0)).map(Slice::Mapped)),
         }
     }
 
@@ -252,7 +252,6 @@ impl<'r> Seeker<'r> {
         let key = number.to_be_bytes();
         if self.asked.replace(number).is_none_or(|asked| number.wrapping_sub(asked) > Self::NEAR || number < asked) {
             (self.rows, self.row) = (None, self.reader.get(self.table, &key)?.map(|value| (number, value)));
-            self.row.iter().for_each(|(_, value)| prefetch(value, 0));
             return Ok(());
         }
         let rows = match &mut self.rows {

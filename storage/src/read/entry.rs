@@ -67,9 +67,10 @@ impl Snapshot<'_> {
     pub(super) fn entry_in(&self, group: &[Id]) -> Result<Option<Entry<'_>>> {
         let mut nodes = self.nodes();
         for &id in group {
-            let (node, rdn) = nodes.get(id)?;
+            // The row first, so that it comes from memory while the node is looked up.
+            let (row, (node, rdn)) = (self.row(id)?, nodes.get(id)?);
             if node.role.is_shown() {
-                return self.path(node.above)?.map(|path| self.entry(id, node, rdn, path, self.row(id)?)).transpose();
+                return self.path(node.above)?.map(|path| self.entry(id, node, rdn, path, row)).transpose();
             }
         }
         Ok(None)
