@@ -70,6 +70,10 @@ fn warn(report: &Report) {
              set a new password"
         ));
     }
+    if report.more_unknown_schemes > 0 {
+        let entries = counted(report.more_unknown_schemes, "more entry", "more entries");
+        note(format_args!("warning: the same goes for {entries}"));
+    }
     if let Some(line) = report.first_trailing_space {
         note(format_args!("warning: line {line} is the first with a value that ends in a space, which import keeps"));
     }

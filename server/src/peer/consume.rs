@@ -1,12 +1,11 @@
 //! Dials one peer, again and again, and stores what it sends.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use replication::Uuid;
 use replication::link::{Batch, Consumer, Decoder, Epoch, LinkError, PeerState, Response, Step};
-use replication::{Csn, Uuid};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::transport::{self, Outbox};
@@ -102,21 +101,16 @@ impl Link {
         let setup = self.node.setup();
         let long = bytes > SHORT_BYTES
             || batches.iter().flat_map(Batch::changes).any(|change| setup.store.may_reach_far(&change.record));
-        let compared = batches.iter().filter(|batch| matches!(batch, Batch::Repair { .. })).flat_map(Batch::changes);
-        // A repair whose entry already had a later entryCSN somewhere may only have been ahead of that write.
-        let versions: BTreeMap<_, _> =
-            compared.filter_map(|change| Some((change.uuid, change.record.csns().max()?))).collect();
         let work = |txn: &storage::Transaction<'_>| {
             batches.into_iter().map(|batch| txn.receive(batch)).collect::<Result<Vec<_>, _>>()
         };
         let repaired = if long { self.node.write_long(work).await } else { self.node.write(work).await }?;
         let mut repaired = repaired.into_iter().flatten();
         for record in repaired.by_ref().take(LOGGED_REPAIRS) {
-            let (dn, csn) = (record.dn.unwrap_or_default(), versions.get(&record.uuid).unwrap_or(&Csn::ZERO));
-            tracing::warn!("repaired {dn:?} ({}) from {}, as of entryCSN {csn}", record.uuid, self.url);
+            tracing::warn!("repaired {:?} ({})", record.dn.unwrap_or_default(), record.uuid);
         }
         if let more @ 1.. = repaired.count() {
-            tracing::warn!("repaired {more} more entries from {}", self.url);
+            tracing::warn!("repaired {more} more entries");
         }
         Ok(())
     }
