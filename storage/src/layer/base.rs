@@ -8,6 +8,7 @@ use std::path::Path;
 use heed::types::Bytes as Raw;
 use heed::{CommitOrAbort, Database, Env, EnvFlags, EnvOpenOptions, PutFlags, RoTxn, WithoutTls};
 
+use super::order::Prefetching;
 use super::overlay::{self, Overlay};
 use super::{Table, length, set};
 use crate::{Error, Result};
@@ -35,7 +36,7 @@ pub(crate) struct Base {
     pub(super) tables: Tables,
 }
 
-pub(super) type Tables = [Database<'static, Raw, Raw>; Table::ALL.len()];
+pub(super) type Tables = [Database<'static, Raw, Raw, Prefetching>; Table::ALL.len()];
 
 impl Base {
     pub(crate) fn open(folder: &Path, access: Access) -> Result<Self> {
@@ -57,15 +58,14 @@ impl Base {
                         meta.put(txn, VERSION_KEY, &FORMAT_VERSION.to_be_bytes())?;
                     }
                 }
-                let tables =
-                    Table::ALL.iter().map(|&table| opener.create_database::<Raw, Raw>(txn, Some(&name(table))));
+                let options = || opener.database_options().types::<Raw, Raw>().key_comparator::<Prefetching>();
+                let tables = Table::ALL.iter().map(|&table| options().name(&name(table)).create(txn));
                 let tables: [_; Table::ALL.len()] = whole(tables.collect::<heed::Result<_>>()?)?;
                 Ok(CommitOrAbort::<_, ()>::Commit(tables))
             })?,
             Access::Read => env.open_databases_and_commit(env.read_txn()?, |opener, txn| -> Result<_> {
-                let tables = Table::ALL
-                    .iter()
-                    .filter_map(|&table| opener.open_database::<Raw, Raw>(txn, Some(&name(table))).transpose());
+                let options = || opener.database_options().types::<Raw, Raw>().key_comparator::<Prefetching>();
+                let tables = Table::ALL.iter().filter_map(|&table| options().name(&name(table)).open(txn).transpose());
                 let tables: Vec<_> = tables.collect::<heed::Result<_>>()?;
                 check_version(
                     tables.first().map(|meta| meta.get(txn, VERSION_KEY)).transpose()?.flatten().unwrap_or_default(),
@@ -145,7 +145,7 @@ impl Base {
     }
 
     #[cfg(test)]
-    pub(super) fn raw(&self) -> (&Env<WithoutTls>, Database<'static, Raw, Raw>) {
+    pub(super) fn raw(&self) -> (&Env<WithoutTls>, Database<'static, Raw, Raw, Prefetching>) {
         (&self.env, self.tables[Table::Records as usize])
     }
 

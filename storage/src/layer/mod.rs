@@ -8,6 +8,7 @@ mod base;
 mod length;
 mod load;
 mod log;
+mod order;
 mod overlay;
 mod pace;
 mod reader;
@@ -37,7 +38,7 @@ pub(crate) use writer::Writer;
 use crate::{Error, Result};
 
 /// Small rows take many times their bytes in memory, and fill an overlay at this multiple of its size in the log.
-const MEMORY_PER_LOG_BYTE: u64 = 3;
+const MEMORY_PER_LOG_BYTE: u64 = 2;
 
 /// Names a write, so that its caller can wait until it is durable.
 #[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]

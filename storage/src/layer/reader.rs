@@ -8,6 +8,7 @@ use heed::{RoRange, RoTxn, WithoutTls};
 use replication::Bytes;
 
 use super::base::Tables;
+use super::order::{CACHE_LINE_BYTES, PAGE_BYTES, Prefetching};
 use super::overlay::{self, Overlay, Visible};
 use super::{Set, Table};
 use crate::Result;
@@ -105,7 +106,7 @@ struct Cursor<'r> {
     table: Table,
     /// The first key after those with the prefix.
     end: Option<Bytes>,
-    stored: Option<RoRange<'r, Raw, Raw>>,
+    stored: Option<RoRange<'r, Raw, Raw, Prefetching>>,
     next_stored: Option<(&'r [u8], &'r [u8])>,
     next_written: [Option<(Bytes, Written)>; 2],
 }
@@ -213,13 +214,11 @@ impl<'r> Iterator for Sets<'r> {
     }
 }
 
-const PAGE_BYTES: usize = 4096;
-
 /// Reading a row follows a chain of lengths, and would wait for each cache line in turn.
 #[inline]
 fn prefetch(row: &[u8], offset: usize) {
-    (0..(row.len() + 64).min(PAGE_BYTES / 2))
-        .step_by(64)
+    (0..(row.len() + CACHE_LINE_BYTES).min(PAGE_BYTES / 2))
+        .step_by(CACHE_LINE_BYTES)
         .for_each(|at| prefetch_index::prefetch_index(row, offset + at));
 }
 
