@@ -16,7 +16,7 @@ use crate::index::Catalog;
 use crate::layer::{self, Access, Base, Layer, Table};
 use crate::{Error, Result, Settings, Snapshot, Ticket, Transaction};
 
-const OVERLAY_BYTES: u64 = 16 << 20;
+const OVERLAY_BYTES: u64 = 24 << 20;
 /// After this long without a write, the overlay goes into LMDB, which makes reads cheaper and a restart quicker.
 const IDLE: Duration = Duration::from_secs(1);
 const SUFFIX_KEY: &[u8] = b"suffix";
