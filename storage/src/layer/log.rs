@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Table;
-use super::overlay::Op;
+use super::overlay::{Op, Step};
 use crate::{Error, Result};
 
 const HEADER_BYTES: usize = 24;
@@ -151,16 +151,9 @@ fn records(mut bytes: &[u8], seed: u64) -> impl Iterator<Item = (u64, &[u8])> {
     })
 }
 
-/// One change to one key: the table, the kind of change, the key's length in 2 bytes, the key, and then a value behind
-/// its length in 4 bytes, or an id.
-#[derive(Clone, Copy)]
-pub(super) struct Step<'a> {
-    pub(super) table: Table,
-    pub(super) key: &'a [u8],
-    pub(super) op: Op<&'a [u8]>,
-}
-
 impl Step<'_> {
+    /// The table, the kind of change, the key's length in 2 bytes, the key, and then a value behind its length in 4
+    /// bytes, or an id.
     pub(super) fn encode(self, out: &mut Vec<u8>) {
         let (kind, number, value) = match self.op {
             Op::Put(value) => (0, value.len() as u32, value),

@@ -13,10 +13,17 @@ use replication::Bytes;
 use smallvec::SmallVec;
 
 use super::Table;
-use super::log::Step;
 
 /// What a key takes in the list, the hash table and the tree, besides its own bytes.
 const KEY_BYTES: usize = 128;
+
+/// One change to one key.
+#[derive(Clone, Copy)]
+pub(super) struct Step<'a> {
+    pub(super) table: Table,
+    pub(super) key: &'a [u8],
+    pub(super) op: Op<&'a [u8]>,
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Op<V> {

@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use super::Table;
-use super::log::{self, Step};
-use super::overlay::{Op, Overlay};
+use super::log;
+use super::overlay::{Op, Overlay, Step};
 
 /// Makes the changes of one write. The reader that comes with it sees them at once.
 pub(crate) struct Writer {

@@ -6,8 +6,7 @@ use std::ops::ControlFlow;
 use replication::{Author, Csn, Fact};
 use schema::{AttributeType, format_time};
 
-use super::Entry;
-use super::groups::join;
+use super::{Entry, join};
 use crate::Result;
 use crate::tree::{Group, SUFFIX, TOP};
 

@@ -7,10 +7,10 @@ use std::rc::Rc;
 
 use replication::{Bytes, KeyKind, Name, Uuid, ValueKey, bounded};
 use roaring::RoaringBitmap;
-use schema::{AttributeType, Description};
+use schema::{AttributeType, Description, Dn, Filter};
 
 use super::screen::mark;
-use super::{Entry, Screen, Snapshot};
+use super::{Entry, Everything, Screen, Snapshot};
 use crate::keys::{self, Id};
 use crate::layer::Table;
 use crate::record::row::Large;
@@ -20,17 +20,10 @@ use crate::{Derived, Result};
 const FIRST_ROWS: usize = 16;
 
 /// The attributes that make an entry a `memberOf` another.
-pub(super) const MEMBER_ATTRIBUTES: [&[u8]; 2] = [b"member", b"uniqueMember"];
+const MEMBER_ATTRIBUTES: [&[u8]; 2] = [b"member", b"uniqueMember"];
 
 pub(crate) fn is_membership(name: &Name) -> bool {
     MEMBER_ATTRIBUTES.iter().any(|member| name.eq_ignore_ascii_case(member))
-}
-
-/// A value that came in two parts, in a buffer that serves for many.
-pub(crate) fn join<'b>(buffer: &'b mut Vec<u8>, parts: [&[u8]; 2]) -> &'b [u8] {
-    buffer.clear();
-    parts.iter().for_each(|part| buffer.extend_from_slice(part));
-    buffer
 }
 
 impl Snapshot<'_> {
@@ -172,7 +165,7 @@ impl Snapshot<'_> {
         })
     }
 
-    pub(super) fn add_groups(
+    fn add_groups(
         &self,
         name: &Name,
         holder: Option<Id>,
@@ -260,15 +253,48 @@ impl Snapshot<'_> {
 
     fn matching_dn(&self, attribute: Description, rule: schema::Rule, dn_key: &[u8]) -> Result<RoaringBitmap> {
         let test = schema::Test::Equal { rule, value: dn_key.into() };
-        let filter = schema::Filter::Item(schema::Item { attribute: Some(attribute), test, dn_attributes: false });
+        let filter = Filter::Item(schema::Item { attribute: Some(attribute), test, dn_attributes: false });
         let mut search = self.search(&self.settings().suffix, super::Scope::Subtree, &filter)?;
         let (mut walk, mut found) = (self.walk(&mut search), RoaringBitmap::new());
         while let Some(entry) = walk.next_entry()? {
-            if entry.matches(&filter, &super::Everything)? {
+            if entry.matches(&filter, &Everything)? {
                 found.insert(entry.id);
             }
         }
         Ok(found)
+    }
+
+    /// Whether the group has this very class, and `member` itself among the values of this attribute.
+    pub fn is_listed_in(&self, member: &Dn, group: &Dn, class: &str, attribute: &AttributeType) -> Result<bool> {
+        let (schema, name) = (self.schema(), attribute.name.as_bytes());
+        let is_class = |own: &[u8]| schema.class(own).is_some_and(|own| own.name == class);
+        match self.lookup(group)?.filter(|group| group.classes().any(is_class)) {
+            None => Ok(false),
+            Some(group) if self.settings().is_link(name) => {
+                Ok(self.groups_showing(&Name::new(name), member.key())?.contains(group.id))
+            }
+            Some(group) => group.matches(&Filter::equal(schema, name, member.text().as_bytes()), &Everything),
+        }
+    }
+
+    /// For each group, whether `member` is in it, directly or through other groups. The walk goes upward, so a huge
+    /// group costs no more than a small one.
+    pub fn is_nested_in<'g>(&self, member: &Dn, groups: impl Iterator<Item = &'g Dn>) -> Result<Vec<bool>> {
+        let (mut reached, mut pending) =
+            (RoaringBitmap::new(), vec![(self.holder(member.key())?, Some(member.clone()))]);
+        while let Some((holder, dn)) = pending.pop() {
+            let mut above = RoaringBitmap::new();
+            for name in MEMBER_ATTRIBUTES {
+                self.add_groups(&Name::new(name), holder, dn.as_ref().map(Dn::key), &mut above)?;
+            }
+            for id in above - &reached {
+                if let Some(group) = self.entry_in(&[id])?.filter(|group| !group.is_glue()) {
+                    reached.insert(id);
+                    pending.push((Some(id), group.parsed_dn()));
+                }
+            }
+        }
+        groups.map(|group| Ok(self.holder(group.key())?.is_some_and(|id| reached.contains(id)))).collect()
     }
 
     fn remembered(&self, key: &[&[u8]], work: impl FnOnce() -> Result<RoaringBitmap>) -> Result<Rc<RoaringBitmap>> {

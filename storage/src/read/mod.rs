@@ -17,7 +17,7 @@ use cache::Cache;
 pub use derived::{Derived, SUBSCHEMA_DN};
 pub use entry::Entry;
 pub(crate) use entry::{classes, derived_uuid};
-pub(crate) use groups::{is_membership, join};
+pub(crate) use groups::is_membership;
 use replication::link::Holding;
 use schema::Schema;
 pub use screen::Screen;
@@ -109,4 +109,11 @@ impl Drop for Snapshot<'_> {
             cache.keep(self.rows.version());
         }
     }
+}
+
+/// A value that came in two parts, in a buffer that serves for many.
+pub(crate) fn join<'b>(buffer: &'b mut Vec<u8>, parts: [&[u8]; 2]) -> &'b [u8] {
+    buffer.clear();
+    parts.iter().for_each(|part| buffer.extend_from_slice(part));
+    buffer
 }

@@ -2,12 +2,9 @@
 
 use std::ops::ControlFlow;
 
-use replication::Name;
 use roaring::RoaringBitmap;
-use schema::{AttributeType, Dn, Filter};
 
-use super::groups::{MEMBER_ATTRIBUTES, join};
-use super::{Derived, Entry, Everything, Readable, Snapshot};
+use super::{Derived, Entry, Readable, Snapshot, join};
 use crate::Result;
 use crate::keys::Id;
 
@@ -71,38 +68,5 @@ impl Snapshot<'_> {
             return Ok(ids);
         }
         ids.iter().filter_map(|id| self.passes(screen, id, Some(name)).map(|it| it.then_some(id)).transpose()).collect()
-    }
-
-    /// Whether the group has this very class, and `member` itself among the values of this attribute.
-    pub fn is_listed_in(&self, member: &Dn, group: &Dn, class: &str, attribute: &AttributeType) -> Result<bool> {
-        let (schema, name) = (self.schema(), attribute.name.as_bytes());
-        let is_class = |own: &[u8]| schema.class(own).is_some_and(|own| own.name == class);
-        match self.lookup(group)?.filter(|group| group.classes().any(is_class)) {
-            None => Ok(false),
-            Some(group) if self.settings().is_link(name) => {
-                Ok(self.groups_showing(&Name::new(name), member.key())?.contains(group.id))
-            }
-            Some(group) => group.matches(&Filter::equal(schema, name, member.text().as_bytes()), &Everything),
-        }
-    }
-
-    /// For each group, whether `member` is in it, directly or through other groups. The walk goes upward, so a huge
-    /// group costs no more than a small one.
-    pub fn is_nested_in<'g>(&self, member: &Dn, groups: impl Iterator<Item = &'g Dn>) -> Result<Vec<bool>> {
-        let (mut reached, mut pending) =
-            (RoaringBitmap::new(), vec![(self.holder(member.key())?, Some(member.clone()))]);
-        while let Some((holder, dn)) = pending.pop() {
-            let mut above = RoaringBitmap::new();
-            for name in MEMBER_ATTRIBUTES {
-                self.add_groups(&Name::new(name), holder, dn.as_ref().map(Dn::key), &mut above)?;
-            }
-            for id in above - &reached {
-                if let Some(group) = self.entry_in(&[id])?.filter(|group| !group.is_glue()) {
-                    reached.insert(id);
-                    pending.push((Some(id), group.parsed_dn()));
-                }
-            }
-        }
-        groups.map(|group| Ok(self.holder(group.key())?.is_some_and(|id| reached.contains(id)))).collect()
     }
 }

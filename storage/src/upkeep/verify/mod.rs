@@ -5,6 +5,7 @@
 
 mod derive;
 mod finding;
+mod ids;
 mod places;
 #[cfg(test)]
 mod tests;

@@ -6,8 +6,7 @@ use foldhash::HashMap;
 use replication::view::{Path, View};
 use replication::{Author, Bytes, Cookie, Csn, Fact, Head, Life, Parent, Rdn, Uuid};
 
-use super::derive::Ids;
-
+use super::ids::Ids;
 use crate::keys::{self, Id, Mark};
 use crate::layer::Table;
 use crate::record::{Content, Sink};
