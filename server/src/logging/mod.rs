@@ -4,6 +4,8 @@ mod line;
 pub mod operations;
 mod queue;
 mod seldom;
+#[cfg(test)]
+mod tests;
 
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::sync::{OnceLock, mpsc};
@@ -28,11 +30,16 @@ const PATIENCE: Duration = Duration::from_secs(3);
 static LEVEL: OnceLock<reload::Handle<LevelFilter, Registry>> = OnceLock::new();
 
 pub fn start(config: &Config) -> io::Result<()> {
+    install(config.log_level)?;
+    follow(config);
+    Ok(())
+}
+
+fn install(level: LevelFilter) -> io::Result<()> {
     queue::start()?;
-    let (level, handle) = reload::Layer::new(config.log_level);
+    let (level, handle) = reload::Layer::new(level);
     tracing_subscriber::registry().with(level).with(Lines).try_init().map_err(io::Error::other)?;
     LEVEL.get_or_init(|| handle);
-    follow(config);
     // The default report has several lines, and is never JSON.
     panic::set_hook(Box::new(|panic| {
         let trace = Some(Backtrace::capture()).filter(|trace| trace.status() == BacktraceStatus::Captured);

@@ -130,6 +130,26 @@ fn the_search_total_ends_paging_and_a_sync_refresh_unless_it_is_raised() {
 }
 
 #[test]
+fn the_sync_total_holds_apart_from_the_search_total() {
+    let raised = format!("[[limits.raised]]\naccounts = ['{}']\nsearch_total = 9\nsync_total = 0", person_dn("ada"));
+    let entries = [vec![user("ada"), user("eve")], people("p", 9)].concat();
+    let node = limited(&format!("search_total = 0\nsync_total = 4\n{raised}"), entries);
+    for (name, paged) in [("eve", (0, SIZE_LIMIT_EXCEEDED.0)), ("ada", (9, 0))] {
+        let mut client = login(&node, name);
+        let (ldap, scope) = (client.ldap(), Scope::Subtree);
+        let mut pages = ldap.streaming_search_with(PagedResults::new(2), SUFFIX, scope, "(uid=p*)", ["1.1"]).unwrap();
+        let count = std::iter::from_fn(|| pages.next().unwrap()).count();
+        assert_eq!((count, pages.result().rc), paged);
+
+        for mode in [RefreshMode::RefreshOnly, RefreshMode::RefreshAndPersist] {
+            let sync = SyncRequest { mode, cookie: None, reload_hint: false };
+            let refresh = ldap.with_controls(sync).search(SUFFIX, scope, "(uid=p*)", ["1.1"]).unwrap();
+            assert_eq!((refresh.0.len(), refresh.1.rc), (4, SIZE_LIMIT_EXCEEDED.0));
+        }
+    }
+}
+
+#[test]
 fn the_search_time_ends_a_slow_search_unless_it_is_raised() {
     let raised = format!("[[limits.raised]]\naccounts = ['{}']\nsearch_time = '1m'", person_dn("ada"));
     let node =
