@@ -25,6 +25,14 @@ pub(super) struct Step<'a> {
     pub(super) op: Op<&'a [u8]>,
 }
 
+impl Step<'_> {
+    fn held_bytes(self, with_key: bool) -> u64 {
+        let key_bytes = if with_key { KEY_BYTES + 2 * self.key.len() } else { 0 };
+        let value_bytes = if let Op::Put(value) = self.op { value.len() } else { 0 };
+        (size_of::<Version>() + key_bytes + value_bytes) as u64
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Op<V> {
     Put(V),
@@ -79,6 +87,22 @@ impl Rows {
         rows.len() > before
     }
 
+    /// Drops the key too if it is the newest and has no history left. Returns whether it did.
+    fn pop(&mut self, key: &[u8]) -> bool {
+        let Some(at) = self.position(key) else { return false };
+        self.rows[at].1.pop();
+        if self.rows.pop_if(|(last, history)| history.is_empty() && **last == *key).is_none() {
+            return false;
+        }
+        if let Ok(found) = self.by_hash.find_entry(self.hasher.hash_one(key), |&other| other as usize == at) {
+            found.remove();
+        }
+        if let Some(by_key) = self.by_key.get_mut() {
+            by_key.remove(key);
+        }
+        true
+    }
+
     fn by_key(&self) -> &BTreeMap<Bytes, u32> {
         self.by_key.get_or_init(|| (0..).zip(&self.rows).map(|(at, (key, _))| (key.clone(), at)).collect())
     }
@@ -98,19 +122,17 @@ impl Overlay {
     }
 
     pub(super) fn push(&self, sequence: u64, step: Step<'_>) {
-        let (op, value_bytes) = match step.op {
-            Op::Put(value) => (Op::Put(value.into()), value.len()),
-            Op::Delete => (Op::Delete, 0),
-            Op::Mark(id, member) => (Op::Mark(id, member), 0),
+        let op = match step.op {
+            Op::Put(value) => Op::Put(value.into()),
+            Op::Delete => Op::Delete,
+            Op::Mark(id, member) => Op::Mark(id, member),
         };
         if !self.has(step.table) {
             self.used.fetch_or(1 << step.table as u32, Ordering::Release);
         }
         let is_new = self.tables[step.table as usize].write().push(step.key, (sequence, op));
-        let key_bytes = if is_new { KEY_BYTES + 2 * step.key.len() } else { 0 };
         // There is only one writer.
-        let held_bytes = self.held_bytes() + (size_of::<Version>() + key_bytes + value_bytes) as u64;
-        self.held_bytes.store(held_bytes, Ordering::Relaxed);
+        self.held_bytes.store(self.held_bytes() + step.held_bytes(is_new), Ordering::Relaxed);
     }
 
     /// Roughly the memory that it takes.
@@ -118,12 +140,10 @@ impl Overlay {
         self.held_bytes.load(Ordering::Relaxed)
     }
 
-    /// Undoes the key's last push.
-    pub(super) fn pop(&self, table: Table, key: &[u8]) {
-        let mut rows = self.tables[table as usize].write();
-        if let Some(at) = rows.position(key) {
-            rows.rows[at].1.pop();
-        }
+    /// Undoes the last push that still stands, which must have been of this step.
+    pub(super) fn pop(&self, step: Step<'_>) {
+        let was_new = self.tables[step.table as usize].write().pop(step.key);
+        self.held_bytes.store(self.held_bytes().saturating_sub(step.held_bytes(was_new)), Ordering::Relaxed);
     }
 
     /// Looks at the key's history up to `sequence`, if it has any.

@@ -317,3 +317,26 @@ fn one_process_cannot_open_a_store_twice() {
     let _layer = rig.open().unwrap();
     assert!(matches!(Base::open(rig.folder.path(), Access::Read), Err(Error::Lmdb(_))));
 }
+
+#[test]
+fn refused_writes_leave_no_memory_behind() {
+    let layer = Layer::unlogged(None, u64::MAX);
+    put(&layer, 0).unwrap();
+    layer.sync().unwrap();
+    let (overlay, model) = (layer.overlays.read().active.clone(), Model::read(&layer.read().unwrap()));
+    let before = overlay.held_bytes();
+    for round in 1..20u32 {
+        let work = |_: Reader<'_>, writer: &Writer| {
+            for key in [round, 0, round + 100, round].map(u32::to_be_bytes) {
+                writer.put(Table::Records, &key, b"refused");
+                writer.mark(Table::Index, &key, round, true);
+            }
+            Result::<()>::Err(Error::DiskFull)
+        };
+        layer.write(work).0.unwrap_err();
+    }
+    assert_eq!((overlay.held_bytes(), Model::read(&layer.read().unwrap())), (before, model));
+    put(&layer, 7).unwrap();
+    layer.sync().unwrap();
+    assert_eq!(Model::read(&layer.read().unwrap()).rows.len(), 2);
+}

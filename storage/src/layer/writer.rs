@@ -38,6 +38,7 @@ impl Writer {
 /// Undoing here covers a panic too.
 impl Drop for Writer {
     fn drop(&mut self) {
-        log::steps(self.steps.get_mut()).for_each(|step| self.overlay.pop(step.table, step.key));
+        let steps: Vec<_> = log::steps(self.steps.get_mut()).collect();
+        steps.into_iter().rev().for_each(|step| self.overlay.pop(step));
     }
 }
