@@ -183,3 +183,12 @@ fn glue_imports_as_a_tombstone_with_a_uuid_of_its_own() {
     unharmed.pull(&copy);
     assert_eq!(unharmed.values("ou=people,dc=x", "objectClass"), ["organizationalUnit"]);
 }
+
+#[test]
+fn an_imported_subentry_is_no_stray_although_no_provider_lists_it() {
+    let subentry = "dn: cn=rules,dc=x\nobjectClass: subentry\ncn: rules\nsubtreeSpecification: {}\n\n";
+    let node = Node::importing(1, &[BASE, subentry, &account("ada", "")].concat());
+    let snapshot = node.store.snapshot().unwrap();
+    let [rules, ada] = ["cn=rules,dc=x", ADA].map(|text| snapshot.find(&dn(text)).unwrap().uuid());
+    assert_eq!(snapshot.imported_strays(|uuid| uuid != rules && uuid != ada).unwrap().uuids, [ada]);
+}

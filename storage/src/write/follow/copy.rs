@@ -13,6 +13,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::values::Marks;
 use crate::layer::Table;
+use crate::read::classes;
 use crate::record::row::Row;
 use crate::{Result, Settings, Snapshot, Transaction, keys};
 
@@ -126,7 +127,10 @@ impl Snapshot<'_> {
             let uuid = row.uuid();
             if named(uuid) {
                 strays.is_of_provider = strays.is_of_provider || is_imported(&row.head()?);
-            } else if LastCopy::imported(&row.head()?).is_some() && self.last_copy(uuid)?.is_none() {
+            } else if LastCopy::imported(&row.head()?).is_some()
+                && !is_subentry(&row)
+                && self.last_copy(uuid)?.is_none()
+            {
                 strays.uuids.push(uuid);
             }
         }
@@ -162,4 +166,9 @@ fn is_at_provider(copy: &[u8]) -> Result<bool> {
 
 fn is_imported(head: &Head) -> bool {
     head.created.as_ref().is_some_and(|created| created.csn.is_import())
+}
+
+/// A dump has these, but a search of the subtree leaves them out (RFC 3672 section 3), so their absence says nothing.
+fn is_subentry(row: &Row<'_>) -> bool {
+    classes(row).any(|class| class.eq_ignore_ascii_case(b"subentry") || class.eq_ignore_ascii_case(b"ldapSubEntry"))
 }
