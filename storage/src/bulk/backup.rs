@@ -78,6 +78,8 @@ impl Restore {
             let mut totals = txn.totals.borrow_mut();
             if self.new_cluster {
                 totals.summary.generation = Uuid::new_v4();
+                // The old generation's writes never come, and waiting for them would keep repairs from being counted.
+                totals.summary.awaited = Default::default();
             }
             Ok(totals.entries)
         })?;

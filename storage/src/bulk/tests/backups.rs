@@ -69,3 +69,15 @@ fn force_replaces_a_store_that_cannot_be_opened() {
     restore(Restore::default(), &backup, &folder).unwrap_err();
     assert_eq!(restore(FORCE, &backup, &folder).unwrap(), 2);
 }
+
+#[test]
+fn a_new_cluster_awaits_no_write_of_the_old_one() {
+    let (node, folder) = (Node::importing(1, BASE), TempDir::new().unwrap());
+    let awaited = vec![replication::Csn::new(9, 0, ServerId(2))].into();
+    node.write(|txn| {
+        txn.receive(Batch::Refresh { changes: vec![], checkpoint: Default::default(), awaited }).map(drop)
+    });
+    assert!(!node.summary().awaited.is_empty());
+    restore(Restore { new_cluster: true, ..FORCE }, &backup_of(&node), &folder).unwrap();
+    assert!(Node::open(1, folder).summary().awaited.is_empty());
+}
