@@ -114,7 +114,12 @@ impl Name {
 
     /// The attribute type, without options.
     pub fn base(&self) -> &[u8] {
-        self.split(|&byte| byte == b';').next().unwrap_or_default()
+        Self::type_of(self)
+    }
+
+    #[inline]
+    pub fn type_of(description: &[u8]) -> &[u8] {
+        description.split(|&byte| byte == b';').next().unwrap_or_default()
     }
 
     /// Whether two descriptions differ at most in their options.

@@ -2,10 +2,12 @@
 
 use std::io::Write;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use schema::Filter;
+use replication::Name;
 use schema::ldif::write_value;
+use schema::{AttributeType, Filter};
 
 use super::error::{BulkError, Result};
 use super::pipeline::{self, Jobs};
@@ -76,22 +78,30 @@ fn write_entries(
 
 /// Glue needs no mark of its own: its class says what it is, as in OpenLDAP.
 fn write_entry(entry: &Entry<'_>, members: &mut Nodes<'_>, out: &mut Vec<u8>) -> crate::Result<()> {
-    let mut line = |description: &[u8], value: &[u8]| {
+    let (schema, mut is_valid) = (entry.snapshot.schema(), true);
+    // A provider, a marked import or another schema may have let in a value that breaks its syntax.
+    let mut line = |description: &[u8], kind: Option<&Arc<AttributeType>>, value: &[u8]| {
+        is_valid &= kind.is_none_or(|kind| kind.is_object_class() || schema.validate(kind, value).is_ok());
         write_value(out, description, value);
         ControlFlow::Continue(())
     };
-    let _ = line(b"dn", &entry.dn());
+    let _ = line(b"dn", None, &entry.dn());
     for attribute in entry.row.attributes() {
-        let _ = attribute.values().try_for_each(|value| line(attribute.description, value));
+        let kind = schema.attribute(Name::type_of(attribute.description));
+        let _ = attribute.values().try_for_each(|value| line(attribute.description, kind, value));
     }
     let mut joined = Vec::new();
     for large in entry.row.large()? {
-        let _ = entry
-            .snapshot
-            .visit_large(entry.id, &large, members, |parts| line(&large.name, join(&mut joined, parts)))?;
+        // A link is always a sound DN.
+        let kind = schema.attribute(large.name.base()).filter(|_| large.texts > 0);
+        let visit = |parts: [&[u8]; 2]| line(&large.name, kind, join(&mut joined, parts));
+        let _ = entry.snapshot.visit_large(entry.id, &large, members, visit)?;
     }
     for derived in EXPORTED {
-        let _ = entry.visit_derived(derived, &mut |value| line(derived.name().as_bytes(), value))?;
+        let _ = entry.visit_derived(derived, &mut |value| line(derived.name().as_bytes(), None, value))?;
+    }
+    if !is_valid {
+        write_value(out, SCHEMA_MARK, b"a value breaks the syntax of its attribute");
     }
     if !entry.is_glue() {
         // The row's own flag would miss what a later change of the schema broke.

@@ -27,8 +27,7 @@ const HEADER_BYTES: usize = 53;
 const USUAL_ATTRIBUTES: usize = 20;
 
 pub(crate) fn is_operational(schema: &Schema, description: &[u8]) -> bool {
-    let base = description.split(|&byte| byte == b';').next().unwrap_or_default();
-    schema.attribute(base).is_some_and(|kind| kind.operational)
+    schema.attribute(Name::type_of(description)).is_some_and(|kind| kind.operational)
 }
 
 /// A record and what is stored with it. Of a large attribute, `record` has only the values that have been loaded.

@@ -160,6 +160,13 @@ fn an_entry_that_breaks_the_schema_is_marked_and_imports_only_with_its_mark() {
 }
 
 #[test]
+fn a_value_that_breaks_its_syntax_survives_an_export() {
+    let node = Node::importing(1, &with_ada("fax: 555 #1\ndirmeshSchemaViolation: any\n"));
+    assert_eq!(node.export().matches("dirmeshSchemaViolation").count(), 1);
+    assert_eq!(Node::importing(2, &node.export()).values(ADA, "fax"), ["555 #1"]);
+}
+
+#[test]
 fn a_marked_entry_keeps_what_a_wider_schema_allowed() {
     let node = Node::importing(1, &with_ada("objectClass: badged\nbadge: red\ndirmeshSchemaViolation: any\n"));
     let export = node.export();
