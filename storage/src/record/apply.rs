@@ -12,6 +12,9 @@ use crate::layer::{Slice, Table};
 use crate::stream::Event;
 use crate::{Result, Transaction};
 
+/// With more attributes in a change, picking them out costs more than decoding all.
+const MAX_PICKED: usize = 16;
+
 #[derive(Default)]
 pub(crate) struct Applied {
     /// The CSNs of the facts that were new here. Empty if nothing changed.
@@ -31,14 +34,26 @@ pub(crate) struct Before<'r> {
 }
 
 impl<'r> Before<'r> {
-    /// `row` must be the record's current one. With each attribute, `affected` must pick the rest of its type.
-    pub(crate) fn of(id: Id, row: &'r Row<'r>, affected: impl Fn(&Head, &[u8]) -> bool) -> Result<Self> {
-        let (stored, untouched) = row.decode_only(affected)?;
-        Ok(Self { id, stored, untouched, suspect: row.is_suspect(), unnamed: false })
+    /// For a change with this head, to these attributes. `row` must be the record's current one.
+    pub(crate) fn of<'n>(
+        id: Id,
+        row: &'r Row<'r>,
+        change: &Head,
+        names: impl ExactSizeIterator<Item = &'n [u8]> + Clone,
+    ) -> Result<Self> {
+        let all = change.rdn.is_some() || names.len() > MAX_PICKED;
+        Self::picking(id, row, |head, description| {
+            all || affects_all(head, change) || names.clone().any(|name| Name::same_type(name, description))
+        })
     }
 
     pub(crate) fn whole(id: Id, row: &'r Row<'r>) -> Result<Self> {
-        Self::of(id, row, |_, _| true)
+        Self::picking(id, row, |_, _| true)
+    }
+
+    fn picking(id: Id, row: &'r Row<'r>, wanted: impl Fn(&Head, &[u8]) -> bool) -> Result<Self> {
+        let (stored, untouched) = row.decode_only(wanted)?;
+        Ok(Self { id, stored, untouched, suspect: row.is_suspect(), unnamed: false })
     }
 }
 
@@ -51,13 +66,8 @@ impl Transaction<'_> {
         }
         let (id, unnamed) = self.id_for(uuid)?;
         let row = if unnamed { None } else { self.row(id)? };
-        let affected = |head: &Head, description: &[u8]| {
-            affects_all(head, &change.head)
-                || change.head.rdn.is_some()
-                || change.attributes.keys().any(|name| Name::same_type(name, description))
-        };
         let before = match &row {
-            Some(row) => Before::of(id, row, affected)?,
+            Some(row) => Before::of(id, row, &change.head, change.attributes.keys().map(|name| &**name))?,
             None => {
                 let stored = Stored { uuid, ..Stored::default() };
                 Before { id, stored, untouched: Untouched::default(), suspect: false, unnamed }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use replication::{Bytes, Csn, Fact, KeyKind, Name, RdnValue, Record, ValueKey, bounded};
+use replication::{Bytes, Csn, Fact, Head, KeyKind, Name, RdnValue, Record, ValueKey, bounded};
 use schema::{Description, Dn, Rule};
 
 use super::value::{check_writable, keyed, normalize};
@@ -22,7 +22,7 @@ impl Transaction<'_> {
             return Err(Refusal::Unwilling(GLUE).into());
         }
         let named = modifications.iter().map(|change| change.attribute.description.text().as_bytes());
-        let before = Before::of(entry.id, &entry.row, |_, name| named.clone().any(|it| Name::same_type(it, name)))?;
+        let before = Before::of(entry.id, &entry.row, &Head::default(), named)?;
         let mut edit = Edit::new(self, entry.id, &before.stored, self.issue_csn());
         let mut reclassed = false;
         for Modification { operation, attribute } in modifications {
