@@ -41,7 +41,11 @@ fn install(level: LevelFilter) -> io::Result<()> {
     tracing_subscriber::registry().with(level).with(Lines).try_init().map_err(io::Error::other)?;
     LEVEL.get_or_init(|| handle);
     // The default report has several lines, and is never JSON.
-    panic::set_hook(Box::new(|panic| {
+    let default_report = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        if LevelFilter::current() == LevelFilter::OFF {
+            return default_report(panic);
+        }
         let trace = Some(Backtrace::capture()).filter(|trace| trace.status() == BacktraceStatus::Captured);
         tracing::error!(backtrace = trace.map(display), "dirmesh {panic}; please report this bug");
         queue::wait_until_written(Instant::now() + PATIENCE);
