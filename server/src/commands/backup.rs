@@ -13,9 +13,6 @@ use super::{CommandResult, NodeArgs, output};
 use crate::control;
 use crate::setup::Setup;
 
-/// Of every backup.
-const FIRST_LINE: &[u8] = b"dirmesh backup\n";
-
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -54,9 +51,9 @@ fn holds_something_else(path: &Path) -> io::Result<bool> {
     let mut start = Vec::new();
     match File::open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
-        file => file?.take(FIRST_LINE.len() as u64).read_to_end(&mut start)?,
+        file => file?.take(bulk::BACKUP_MAGIC.len() as u64).read_to_end(&mut start)?,
     };
-    Ok(!FIRST_LINE.starts_with(&start))
+    Ok(!bulk::BACKUP_MAGIC.starts_with(&start))
 }
 
 /// Returns its size. A temporary file is its owner's alone.

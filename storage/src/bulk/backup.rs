@@ -15,7 +15,8 @@ use super::{OnProgress, Progress};
 use crate::layer::{Loader, Table};
 use crate::{Error, Settings, Store};
 
-const MAGIC: &[u8; 15] = b"dirmesh backup\n";
+/// The first line of every backup.
+pub const MAGIC: &[u8; 15] = b"dirmesh backup\n";
 const VERSION: u32 = 1;
 /// Rows repeat so much that higher levels gain little.
 const ZSTD_LEVEL: i32 = 1;

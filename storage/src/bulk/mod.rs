@@ -8,7 +8,7 @@ mod incoming;
 mod input;
 mod pipeline;
 
-pub use backup::{Restore, backup};
+pub use backup::{MAGIC as BACKUP_MAGIC, Restore, backup};
 pub use error::BulkError;
 pub use export::export;
 pub use import::{Cause, Fault, Import, Password, Passwords, Report, Salt};
