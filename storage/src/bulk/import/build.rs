@@ -75,11 +75,13 @@ impl Builder<'_> {
         }
     }
 
-    /// A peer with a wider schema wrote it. With no matching rule, its bytes are its key.
+    /// The schema cannot read it, so its bytes are its key.
     fn add_as_written(&self, record: &mut Record, value: &ldif::Value<'_>) {
         let fact = Fact { csn: self.survey.stamp, value: Some(value.bytes.into()) };
         let values = Values::from(vec![(ValueKey::plain(value.bytes), fact)]);
-        let attributes = [(Name::new(value.description), replication::Attribute { cleared: None, values })].into();
+        let known = self.import.settings.schema.description(value.description);
+        let name = Name::new(known.as_ref().map_or(value.description, |known| known.text().as_bytes()));
+        let attributes = [(name, replication::Attribute { cleared: None, values })].into();
         // A merge keeps an import's facts only beside their creation.
         let head = Head { created: Fact::some(self.survey.stamp, Author::default()), ..Head::default() };
         record.merge(Record { head, attributes });
