@@ -125,9 +125,7 @@ impl Name {
     /// Whether two descriptions differ at most in their options.
     #[inline]
     pub fn same_type(one: &[u8], other: &[u8]) -> bool {
-        let base =
-            |description| <[u8]>::iter(description).take_while(|&&byte| byte != b';').map(u8::to_ascii_lowercase);
-        base(one).eq(base(other))
+        Self::type_of(one).eq_ignore_ascii_case(Self::type_of(other))
     }
 
     /// The order of names: by length first, which settles most comparisons at once.

@@ -81,7 +81,7 @@ impl Rules {
 
     pub(super) fn decides(&self, rule: &Rule, right: Right, attribute: Option<&[u8]>) -> bool {
         let Some(description) = attribute else { return !rule.denies || rule.attributes.is_all() };
-        let name = description.split(|&byte| byte == b';').next().unwrap_or_default();
+        let name = replication::Name::type_of(description);
         let is_in = |names: &[String]| names.iter().any(|listed| listed.as_bytes().eq_ignore_ascii_case(name));
         // Operational attributes hold such things as an account's lock, which a broad rule must not hand out.
         let needs_naming = || {

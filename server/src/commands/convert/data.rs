@@ -26,7 +26,7 @@ impl Data {
             let entry = entry.map_err(|error| Origin::new(path, error.line).fault(error.cause))?;
             let Some(dn) = schema.parse_dn(&entry.dn).ok().filter(|dn| dn.is_within(suffix)) else { continue };
             for value in entry.values() {
-                let bare = value.description.split(|&byte| byte == b';').next().unwrap_or_default();
+                let bare = replication::Name::type_of(value.description);
                 let name = schema.attribute(bare).map_or("", |kind| &kind.name);
                 if name == "pwdAttribute" {
                     data.policies.insert(dn.clone(), entry.clone());
